@@ -1,0 +1,20 @@
+"""The one exception that means "the input is at fault, not the program"."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class OvalisError(ValueError):
+    """Bad input or usage. The message names the cause and is fit to show to a user."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Put round the import of something that only an optional extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise OvalisError(
+            f"This needs {error.name}, which comes with the '{extra}' extra. "
+            f'In a clone of Ovalis, run: pip install ".[{extra}]"'
+        ) from None

@@ -1,0 +1,37 @@
+"""An elliptical cone in space: the shape of a knot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ovalis.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Cone:
+    origin: Floats
+    """A point on the axis."""
+    axis: Floats
+    """A unit vector towards the wider end."""
+    section: Floats
+    """(2, 3) semi-axis vectors at `origin`, square to the axis and to each other."""
+    taper: float
+    """The growth of the section for each unit along the axis, as a share of its size at `origin`."""
+
+    def normalise(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """Vectors as (..., 2) multiples of the semi-axes, and the growth along them."""
+        return vectors @ (self.section.T / (self.section**2).sum(axis=1)), self.taper * (
+            vectors @ self.axis
+        )
+
+    def radius_share(self, points: Floats) -> Floats:
+        """0 on the axis and 1 on the surface; large behind the apex."""
+        across, growth = self.normalise(points - self.origin)
+        return np.asarray(np.hypot(across[..., 0], across[..., 1]) / np.maximum(1 + growth, 1e-6))
+
+
+def square_to(axis: Floats) -> Floats:
+    """(2, 3) unit vectors square to a unit vector that is not along x; the first is nearest x."""
+    first = np.array([1.0, 0, 0]) - axis[0] * axis
+    first /= np.linalg.norm(first)
+    return np.stack([first, np.cross(axis, first)])

@@ -1,0 +1,57 @@
+"""Concentric outlines, such as a washer's two, as rims of one object."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from ovalis.arrays import Bools, Floats, Ints
+from ovalis.errors import OvalisError
+from ovalis.geometry.ellipses import Ellipses
+from ovalis.geometry.overlap import overlapping_pairs
+
+Rims = Literal["all", "inner", "outer"]
+_LARGEST_RATIO = 10
+
+
+def concentric(first: Floats, second: Floats) -> Bools:
+    """Row by row, whether one lies about the other's centre, allowing for depth seen aslant."""
+    radii = np.sqrt([first[:, 2] * first[:, 3], second[:, 2] * second[:, 3]])
+    small, large = radii.min(axis=0), radii.max(axis=0)
+    gap = np.hypot(*(first[:, :2] - second[:, :2]).T)
+    near = gap < np.minimum(0.45 * small + 0.05 * (large - small), 1.1 * (large - small))
+    return np.asarray(near & (large < _LARGEST_RATIO * small))
+
+
+def outermost_rim(params: Floats) -> Ints:
+    """For each row, the row of its object's outermost rim."""
+    area = params[:, 2] * params[:, 3]
+    i, j, _ = overlapping_pairs(params, params)
+    inside = (area[i] < area[j]) & concentric(params[i], params[j])
+    by_size = np.argsort(area[j[inside]], kind="stable")
+    outer = np.arange(len(params))
+    outer[i[inside][by_size]] = j[inside][by_size]
+    while (outer[outer] != outer).any():
+        outer = outer[outer]
+    return outer
+
+
+def number_objects(ellipses: Ellipses, group_rims: bool) -> Ellipses:
+    """Add `object`, from 1 in reading order, and sort by it, outer rims first."""
+    rows = np.arange(len(ellipses))
+    outer = outermost_rim(ellipses.params) if group_rims and len(rows) > 1 else rows
+    by_y = np.argsort(ellipses.cy[outer], kind="stable")
+    steps = np.diff(ellipses.cy[outer][by_y], prepend=-np.inf)
+    line = np.empty_like(rows)
+    line[by_y] = np.cumsum(steps > 0.5 * ellipses.b[outer][by_y])
+    order = np.lexsort((-ellipses.diameter, outer, ellipses.cx[outer], line))
+    return ellipses[order].with_columns(object=np.cumsum(np.diff(outer[order], prepend=-1) != 0))
+
+
+def select_rims(ellipses: Ellipses, rims: Rims) -> Ellipses:
+    """All rows, or each object's innermost or outermost."""
+    if rims not in get_args(Rims):
+        raise OvalisError(f"rims must be all, inner or outer, not '{rims}'")
+    if rims == "all" or "object" not in ellipses.columns:
+        return ellipses
+    order = np.argsort(ellipses.diameter * (1 if rims == "inner" else -1), kind="stable")
+    return ellipses[order[np.unique(ellipses.columns["object"][order], return_index=True)[1]]]

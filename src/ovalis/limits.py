@@ -1,0 +1,26 @@
+"""The largest inputs that are accepted. Each is well above real use."""
+
+from pathlib import Path
+
+from ovalis.errors import OvalisError
+
+MAX_PIXELS = 250_000_000
+MAX_COORDINATE = 10_000_000
+MAX_IMAGE_BYTES = 2_000_000_000
+MAX_LABEL_BYTES = 256_000_000
+MAX_UPLOAD_BYTES = 128_000_000
+MAX_WEIGHT_BYTES = 1_000_000_000
+MAX_SETTINGS_BYTES = 4_000_000
+"""For `model.json`, specs, calibrations and grading limits."""
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    """A file's bytes, or an error that names the file and why it cannot be had."""
+    try:
+        if path.exists() and not path.is_file():
+            raise OvalisError(f"{path} is not a file")
+        if path.stat().st_size > limit:
+            raise OvalisError(f"{path} is larger than the limit of {limit / 1e6:,.0f} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise OvalisError(f"Cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,52 @@
+"""Conversions that every detector applies before it looks at an image."""
+
+import cv2
+import numpy as np
+
+from ovalis.arrays import Pixels
+
+MID_GREY = 128
+"""What a network sees beyond the border of a picture."""
+
+
+def to_grey(pixels: Pixels) -> Pixels:
+    """(H, W) luminance of the same type."""
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+
+
+def to_rgb(pixels: Pixels) -> Pixels:
+    """(H, W, 3) of the same type."""
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
+
+
+def to_rgba(pixels: Pixels) -> Pixels:
+    """(H, W, 4), as the exported networks take it."""
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGBA if pixels.ndim == 2 else cv2.COLOR_RGB2RGBA)
+
+
+def to_8_bit(pixels: Pixels) -> Pixels:
+    """uint8 with the brightest patch at 255, so that exposure and bit depth do not matter."""
+    rows = pixels.reshape(len(pixels), -1)
+    if pixels.dtype == np.float32:
+        rows = rows - min(float(rows.min()), 0.0)
+    # A lone hot pixel does not set the scale.
+    peak = float(cv2.erode(rows, np.ones((2, 1), np.uint8))[min(1, len(rows) - 1) :].max())
+    if peak == 255 and pixels.dtype == np.uint8:
+        return pixels
+    return cv2.convertScaleAbs(rows, alpha=255 / peak if peak else 1).reshape(pixels.shape)
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Resample without aliasing. Exact halvings first: they are many times faster than one step."""
+    while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
+        rows, columns = pixels.shape[:2]
+        pixels = cv2.resize(pixels, (columns // 2, rows // 2), interpolation=cv2.INTER_LINEAR)
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    uneven = pixels.shape[1] > 2 * width or pixels.shape[0] > 2 * height
+    method = cv2.INTER_AREA if uneven else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (width, height), interpolation=method)
+
+
+def resize_by(pixels: Pixels, factor: float) -> Pixels:
+    return resize(pixels, *(max(1, round(side * factor)) for side in pixels.shape[1::-1]))

@@ -1,0 +1,109 @@
+"""CSV as spreadsheets and people save it, and as spreadsheets open it safely."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ovalis.errors import OvalisError
+from ovalis.io.files import read_text
+from ovalis.limits import MAX_LABEL_BYTES
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_LINES_ABOVE_HEADER = 50
+_YES, _NO = {"1", "1.0", "true", "yes"}, {"", "0", "0.0", "false", "no"}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One line of a table. Its cells go by their column's name in lower case."""
+
+    path: Path
+    line: int
+    cells: dict[str, str]
+    separator: str
+
+    @property
+    def where(self) -> str:
+        return f"{self.path}, line {self.line}"
+
+    def text(self, column: str) -> str:
+        cell = self.cells.get(column, "")
+        return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+    def number(self, column: str) -> float:
+        cell = self.cells.get(column, "")
+        plain = cell.replace("\N{MINUS SIGN}", "-")
+        # Between commas, "1,234" may be a thousand or a fraction.
+        if self.separator != "," or not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", plain):
+            plain = plain.replace(",", ".")
+        try:
+            if math.isfinite(value := float(plain)):
+                return value
+        except ValueError:
+            pass
+        raise OvalisError(f"{self.where}: {column} must be a plain number, not '{cell}'")
+
+    def flag(self, column: str) -> bool:
+        cell = self.cells.get(column, "").lower().replace(",", ".")
+        if cell not in _YES | _NO:
+            raise OvalisError(f"{self.where}: {column} must be 0 or 1, not '{cell}'")
+        return cell in _YES
+
+
+def table_header(text: str, required: Sequence[str]) -> tuple[int, str, list[str]] | None:
+    """The line number, separator and names of the first line that has the required columns."""
+    for number, line in zip(
+        range(_LINES_ABOVE_HEADER), io.StringIO(text, newline=""), strict=False
+    ):
+        for separator in ",;\t|":
+            cells = next(
+                csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []
+            )
+            names = [cell.strip().lstrip("#").lower() for cell in cells]
+            if set(required) <= set(names):
+                return number, separator, names
+    return None
+
+
+def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
+    """The rows under the header. Titles above it and empty rows are passed over."""
+    text = read_text(path, MAX_LABEL_BYTES)
+    if not (found := table_header(text, required)):
+        raise OvalisError(f"{path} has no header line with the columns {', '.join(required)}")
+    above, separator, names = found
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise OvalisError(f"{path}, line {above + 1}: the column {twice[0]} is there twice")
+    lines = io.StringIO(text, newline="")
+    for _ in range(above + 1):
+        next(lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if not any(cells) or [cell.lower() for cell in cells] == names:
+                continue
+            row = Row(
+                path, above + 1 + reader.line_num, dict(zip(names, cells, strict=False)), separator
+            )
+            if any(cells[len(names) :]) or not set(required) <= set(row.cells):
+                raise OvalisError(f"{row.where}: {len(cells)} cells under {len(names)} columns")
+            yield row
+    except csv.Error as error:
+        raise OvalisError(f"{path}, line {above + 1 + reader.line_num}: {error}") from None
+
+
+def format_rows(rows: Iterable[Iterable[object]]) -> str:
+    """CSV text in which no cell is a formula. Flags become 0 and 1, and None an empty cell."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return "'" + value if _FORMULA.match(value) else value
+    return int(value) if isinstance(value, bool) else value

@@ -1,0 +1,175 @@
+"""Things that are not round: polygons, slots, bolts, letters, scratches, stains and glare."""
+
+import math
+import string
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from ovalis.arrays import Floats
+from ovalis.synthetic.canvas import ANGLES, Canvas, Shade, scaled
+from ovalis.synthetic.textures import colour, contrasting, log_uniform, mottle
+
+BLACK, WHITE = np.zeros(3), np.full(3, 270.0)
+_LETTERS = list(string.ascii_letters + string.digits * 2 + "OOoo00689CDGQabdegp#%&-")
+
+
+def polygon(sides: int, phase: float) -> Floats:
+    """The boundary of a regular polygon whose corners lie on the ellipse."""
+    sector = 2 * np.pi / sides
+    return np.asarray(math.cos(sector / 2) / np.cos((ANGLES + phase) % sector - sector / 2))
+
+
+def rounded_box(aspect: float, roundness: float, phase: float = 0.0) -> Floats:
+    """The boundary of a box with half-sides `aspect` and 1; `roundness` 1 makes it a slot."""
+    x, y = np.abs(np.cos(ANGLES + phase)) + 1e-9, np.abs(np.sin(ANGLES + phase)) + 1e-9
+    square = np.minimum(aspect / x, 1 / y)
+    centre_x, centre_y = aspect - roundness, 1 - roundness
+    ahead = x * centre_x + y * centre_y
+    arc = ahead + np.sqrt((ahead**2 - centre_x**2 - centre_y**2 + roundness**2).clip(0))
+    return np.where((square * x > centre_x) & (square * y > centre_y), arc, square)
+
+
+def lumpy(rng: Generator, roughness: float) -> Floats:
+    """A boundary that wanders round the ellipse without changing its best fit."""
+    orders = np.arange(3, 12)[:, None]
+    waves = np.cos(orders * ANGLES + rng.uniform(0, 7, (9, 1))) * rng.normal(0, 3, (9, 1)) / orders
+    return np.asarray((1 + roughness * waves.sum(axis=0)).clip(0.15))
+
+
+def other_shape(canvas: Canvas, shape: Floats, fill: Floats, shade: Shade) -> None:
+    """Something that takes a round object's place and is plainly not one."""
+    rng, phase = canvas.rng, canvas.rng.uniform(0, 7)
+    canvas.begin_thing()
+    kind = rng.random()
+    if kind < 0.4:
+        sides = rng.choice([3, 4, 4, 5, 6, 6, 6]) if shape[3] > 6.5 else rng.choice([3, 4, 4])
+        shape, boundary = scaled(shape, 1.15), polygon(int(sides), phase)
+    elif kind < 0.6:
+        aspect = rng.uniform(1.6 if shape[3] > 5 else 2.8, 4.5)
+        shape, boundary = scaled(shape, 1.3 / aspect**0.6), rounded_box(aspect, 1, phase)
+    elif kind < 0.83:
+        aspect = rng.choice([1, rng.uniform(1, 3)])
+        shape = scaled(shape, 0.9 / aspect**0.6)
+        boundary = rounded_box(aspect, rng.uniform(0, 0.45 if shape[3] > 5 else 0.1), phase)
+    elif kind < 0.9:
+        boundary = 0.75 + rng.uniform(0.2, 0.4) * np.cos(rng.integers(3, 7) * ANGLES + phase)
+    else:
+        boundary = lumpy(rng, rng.uniform(0.17, 0.3))
+    canvas.paint(shape, fill, shade, boundary=boundary)
+    if rng.random() < 0.25:
+        inner = scaled(shape, rng.uniform(0.6, 0.88))
+        canvas.paint(inner, contrasting(rng, fill), shade, boundary=boundary)
+
+
+def bolt(canvas: Canvas, x: float, y: float, radius: float, fill: Floats) -> None:
+    """A bolt lying on its side: a shaded shank, perhaps threaded, and a head."""
+    rng = canvas.rng
+    canvas.begin_thing()
+    angle, length = rng.uniform(0, 2 * np.pi), rng.uniform(2, 8)
+    along = np.array([math.cos(angle), math.sin(angle)]) * radius
+    shade = Shade(rng.uniform(-0.7, 0.7), angle + np.pi / 2, grain=rng.uniform(0, 0.2))
+    shank = np.array([x, y, radius, radius, angle])
+    canvas.paint(shank, fill, shade, boundary=rounded_box(length, 0.2))
+    if rng.random() < 0.6:
+        for step in np.arange(-length, 0, max(0.5, 3 / radius)):
+            crest = scaled(shank, 1, along * step) * (1, 1, 0.14, 1.15, 1)
+            canvas.paint(crest, fill * 0.6)
+    head = rounded_box(rng.uniform(1.2, 2.4), rng.uniform(0, 0.4), np.pi / 2)
+    canvas.paint(
+        scaled(shank, 0.9, along * length), fill * rng.uniform(0.7, 1.3), shade, boundary=head
+    )
+
+
+def lettering(canvas: Canvas, ink: Floats) -> None:
+    rng, mask = canvas.rng, canvas.blank_mask()
+    for _ in range(rng.integers(1, 6)):
+        text = "".join(rng.choice(_LETTERS, rng.integers(2, 12)))
+        at = (int(rng.uniform(-0.1, 0.7) * canvas.width), int(rng.uniform(0.1, 1) * canvas.height))
+        font, size = int(rng.choice([0, 2, 3, 4])), log_uniform(rng, 0.4, 2.8)
+        cv2.putText(mask, text, at, font, size, 255, int(rng.integers(1, 4)), cv2.LINE_AA)
+    if rng.random() < 0.6:
+        mask = (cv2.dilate if rng.random() < 0.6 else cv2.erode)(mask, np.ones((2, 2), np.uint8))
+    middle = (canvas.width / 2, canvas.height / 2)
+    turn = cv2.getRotationMatrix2D(middle, rng.choice([0, rng.uniform(0, 360)]), 1)
+    turn[1] *= rng.choice([1, rng.uniform(0.5, 1.5)])
+    turn[:, 0] *= rng.choice([1, rng.uniform(0.6, 1.3)])
+    turn[:, 2] = middle - turn[:, :2] @ middle
+    mask = cv2.warpAffine(mask, turn, mask.shape[::-1])
+    if rng.random() < 0.25:  # stamped or moulded: lit on one side, shaded on the other
+        moved = np.roll(mask, rng.choice([-2, -1, 1, 2], 2), (0, 1))
+        canvas.stencil(cv2.subtract(moved, mask), BLACK, rng.uniform(0.2, 0.6))
+        canvas.stencil(cv2.subtract(mask, moved), WHITE, rng.uniform(0.15, 0.5))
+    else:
+        canvas.stencil(mask, ink, rng.uniform(0.3, 1) ** 0.5)
+
+
+def scratches(canvas: Canvas, count: int) -> None:
+    rng, mask = canvas.rng, canvas.blank_mask()
+    steps = np.linspace(-1, 1, 12)
+    for _ in range(count):
+        length, bend = log_uniform(rng, 4, 150), rng.choice([0, rng.normal(0, 0.3)])
+        path = (steps + 1j * bend * steps**2) * length * np.exp(1j * rng.uniform(0, 7))
+        points = np.column_stack([path.real, path.imag]) + rng.uniform(0, mask.shape[::-1])
+        strength, thickness = int(rng.uniform(60, 255)), int(rng.choice([1, 1, 1, 2, 3]))
+        curve = [(points * 16).astype(np.int32)]
+        cv2.polylines(mask, curve, False, strength, thickness, cv2.LINE_AA, 4)
+    canvas.stencil(mask, WHITE if rng.random() < 0.65 else BLACK, rng.uniform(0.3, 0.95))
+
+
+def tracks(canvas: Canvas, ink: Floats) -> None:
+    """Circuit tracks or wires: bent lines with round ends."""
+    rng, mask = canvas.rng, canvas.blank_mask()
+    outlined, thickness = rng.random() < 0.35, int(log_uniform(rng, 1, 12))
+    for _ in range(rng.integers(3, 22)):
+        headings = np.cumsum(rng.integers(-2, 3, 5)) * np.pi / 4
+        path = np.cumsum(np.exp(1j * headings) * rng.uniform(2, 9, 5) * (thickness + 3))
+        points = np.column_stack([path.real, path.imag]) + rng.uniform(0, mask.shape[::-1])
+        line = [points.astype(np.int32)]
+        cv2.polylines(mask, line, False, 255, thickness + 4 * outlined, cv2.LINE_AA)
+        if outlined:
+            cv2.polylines(mask, line, False, 0, thickness, cv2.LINE_AA)
+    canvas.stencil(mask, ink)
+
+
+def stains(canvas: Canvas) -> None:
+    rng = canvas.rng
+    field = mottle(rng, canvas.height, canvas.width)
+    mask = ((field - rng.uniform(0.6, 2)) * log_uniform(rng, 150, 900)).clip(0, 255)
+    canvas.stencil(mask, colour(rng), rng.uniform(0.3, 0.9))
+
+
+def smudges(canvas: Canvas) -> None:
+    """Glare and soft shadow: round, perhaps, but with no edge."""
+    rng = canvas.rng
+    for _ in range(rng.integers(1, 5)):
+        radius = log_uniform(rng, 4, 70)
+        x, y = rng.uniform(0, (canvas.width, canvas.height))
+        spot = np.array([x, y, radius, radius * rng.uniform(0.3, 1), rng.uniform(0, 4)])
+        fill = WHITE * rng.uniform(0.9, 1.1) if rng.random() < 0.65 else BLACK
+        softness, opacity = spot[3] * rng.uniform(1, 2.2) + 2, rng.uniform(0.3, 1)
+        boundary = lumpy(rng, rng.uniform(0, 0.1))
+        canvas.paint(spot, fill, boundary=boundary, softness=softness, opacity=opacity)
+
+
+def specks(canvas: Canvas) -> None:
+    """Dust: smaller than anything that is counted."""
+    rng = canvas.rng
+    fill = WHITE if rng.random() < 0.5 else BLACK
+    for x, y in rng.uniform(0, (canvas.width, canvas.height), (rng.integers(3, 40), 2)):
+        speck = np.array([x, y, rng.uniform(0.5, 2), rng.uniform(0.4, 1.1), rng.uniform(0, 4)])
+        canvas.paint(speck, fill, opacity=rng.uniform(0.3, 0.8))
+
+
+def flecks(canvas: Canvas) -> None:
+    """Chips, pits and sparkles: as large as the smallest holes, but ragged and faint."""
+    rng = canvas.rng
+    fill = WHITE if rng.random() < 0.6 else BLACK
+    for x, y in rng.uniform(0, (canvas.width, canvas.height), (rng.integers(3, 25), 2)):
+        size = log_uniform(rng, 1.5, 5)
+        fleck = np.array([x, y, size, size * rng.uniform(0.35, 0.8), rng.uniform(0, 4)])
+        boundary, softness = lumpy(rng, rng.uniform(0.12, 0.3)), rng.uniform(1.5, 4)
+        canvas.paint(
+            fleck, fill, boundary=boundary, softness=softness, opacity=rng.uniform(0.15, 0.6)
+        )

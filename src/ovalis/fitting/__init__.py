@@ -1,0 +1,1 @@
+"""Fitting outlines to the edges of an image."""

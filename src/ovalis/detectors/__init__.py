@@ -1,0 +1,1 @@
+"""The detection methods, and the tiling and scale handling that they share."""

@@ -1,0 +1,83 @@
+"""Raw detections, and how duplicates among them become one."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ovalis.arrays import Array, Bools, Floats, Ints, Pixels
+from ovalis.geometry import gaussian
+from ovalis.geometry.overlap import iou, overlapping_pairs, suppress
+from ovalis.geometry.rims import concentric
+
+VOTING_SHARE = 0.7
+"""A duplicate has a say in the outline if it scores at least this share of the best one."""
+_VOTING_IOU, _DUPLICATE_IOU, _DISTINCT_RIM_IOU, _NESTED_SHARE = 0.7, 0.35, 0.62, 0.7
+
+
+class Candidates(NamedTuple):
+    params: Floats
+    score: Floats
+    classes: Floats
+    """(N, K) probabilities."""
+
+    @staticmethod
+    def none(classes: int) -> "Candidates":
+        return Candidates(np.empty((0, 5)), np.empty(0), np.empty((0, classes)))
+
+    def take(self, rows: Bools | Ints) -> "Candidates":
+        return Candidates(self.params[rows], self.score[rows], self.classes[rows])
+
+    def moved(self, affine: Array) -> "Candidates":
+        return self._replace(params=gaussian.transform(self.params, affine))
+
+    @property
+    def radius(self) -> Floats:
+        return np.sqrt(self.params[:, 2] * self.params[:, 3])
+
+
+Predict = Callable[[Pixels, float], Candidates]
+"""Everything in an 8-bit RGBA tile that scores at least this much."""
+
+
+def join(parts: Sequence[Candidates]) -> Candidates:
+    return (
+        parts[0] if len(parts) == 1 else Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+    )
+
+
+def softmax(logits: Array) -> Floats:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def merge(found: Candidates, rims: bool) -> Candidates:
+    """One row for each outline: the weighted mean of its close duplicates, at the best score."""
+    if len(found.score) < 2:
+        return found
+    leader = suppress(found.params, found.score, _DISTINCT_RIM_IOU if rims else _DUPLICATE_IOU)
+    votes = found.score >= VOTING_SHARE * found.score[leader]
+    votes &= iou(found.params, found.params[leader]) >= _VOTING_IOU
+    kept, group = np.unique(leader, return_inverse=True)
+    weight = votes * found.score**4
+    terms = [*found.params[:, :2].T, *gaussian.covariance_terms(found.params), *found.classes.T]
+    means = np.array([np.bincount(group, weight * term) for term in terms]) / np.bincount(
+        group, weight
+    )
+    params = gaussian.from_covariance(means[:2].T, means[[2, 3, 3, 4]].T.reshape(-1, 2, 2))
+    merged = Candidates(params, found.score[kept], means[5:].T)
+    return merged.take(~_outranked(merged, rims)) if len(kept) > 1 else merged
+
+
+def _outranked(found: Candidates, rims: bool) -> Bools:
+    """Rows that claim the same place as a better one, and are not another rim of it."""
+    i, j, overlap = overlapping_pairs(found.params, found.params)
+    if rims:
+        clash = (overlap > _DUPLICATE_IOU) & ~concentric(found.params[i], found.params[j])
+    else:
+        area = found.radius**2
+        common = overlap * (area[i] + area[j]) / (1 + overlap)
+        clash = common > _NESTED_SHARE * np.minimum(area[i], area[j])
+    beaten = np.zeros(len(found.score), bool)
+    beaten[i[clash & (found.score[i] < found.score[j])]] = True
+    return beaten

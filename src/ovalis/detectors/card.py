@@ -1,0 +1,72 @@
+"""A model is a folder: `model.json`, described here, and its weights."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ovalis.errors import OvalisError
+from ovalis.io.files import Strict, read_json_record, write_text
+
+SHIPPED = Path(__file__).parent / "models"
+CARD_FILE = "model.json"
+NETWORK_FILE = "network.onnx"
+WEIGHTS_FILE = "weights.npz"
+
+Size = Annotated[float, Field(gt=0, le=1e5)]
+
+
+class WorkingScale(Strict):
+    """At which sizes the network sees a picture."""
+
+    board_width: Size | None = None
+    """For lumber: the picture is turned upright and reduced until the board is this wide."""
+    zoom: Annotated[float, Field(ge=0.01, le=4)] = 1.0
+    """Otherwise: the factor on the picture's own size."""
+    largest_radius: Annotated[float, Field(ge=8, le=256)] = 36.0
+    """Above this radius, in working pixels, an object is left to a reduced copy of the picture."""
+
+
+class ModelCard(Strict):
+    """Everything about a model except its weights."""
+
+    format_version: Literal[1] = 1
+    method: Literal["dense", "rcnn", "svm"]
+    classes: Annotated[list[str], Field(min_length=1)]
+    threshold: Annotated[float, Field(gt=0, lt=1)]
+    scale: WorkingScale = WorkingScale()
+    refine: bool = False
+    """Whether outlines are fitted to the image's edges after detection."""
+    rims: bool = False
+    """Whether concentric outlines are rims of one object rather than duplicates."""
+    settings: dict[str, Any] = {}
+    """What only this method needs; the method checks it."""
+    training_data: list[str] = []
+    """Each source with its credit and licence."""
+    scores: dict[str, float] = {}
+    """On the validation data that chose the threshold."""
+    command: str = ""
+
+    def save(self, folder: Path) -> None:
+        write_text(folder / CARD_FILE, self.model_dump_json(indent=2) + "\n")
+
+
+def shipped_models() -> list[str]:
+    return sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD_FILE}"))
+
+
+def find_model(model: str | os.PathLike[str]) -> Path:
+    """The folder of a shipped model's name, or of a path."""
+    if isinstance(model, str) and model in shipped_models():
+        return SHIPPED / model
+    if (Path(model) / CARD_FILE).is_file():
+        return Path(model)
+    raise OvalisError(
+        f"There is no model '{model}'. Choose one of {', '.join(shipped_models())}, "
+        f"or give a folder that holds a {CARD_FILE}."
+    )
+
+
+def read_card(folder: Path) -> ModelCard:
+    return read_json_record(folder / CARD_FILE, ModelCard)

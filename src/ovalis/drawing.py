@@ -1,0 +1,113 @@
+"""Overlays: outlines on the picture, numbered and coloured by class, with a legend below."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ovalis.arrays import Pixels
+from ovalis.geometry import Ellipses
+from ovalis.geometry.gaussian import resize_affine
+from ovalis.geometry.outline import outline_points
+from ovalis.geometry.rims import select_rims
+from ovalis.pixels import resize_by, to_8_bit, to_rgb
+
+Colour = tuple[int, int, int]
+PALETTE: tuple[Colour, ...] = (
+    (0, 220, 130),
+    (255, 80, 170),
+    (40, 170, 255),
+    (255, 190, 0),
+    (175, 120, 255),
+    (255, 110, 40),
+    (0, 225, 225),
+    (200, 235, 60),
+)
+GOOD, BAD = PALETTE[0], (255, 55, 55)
+_DARK, _LIGHT = (22, 24, 29), (236, 238, 242)
+_SMALLEST_SIDE, _LARGEST_SIDE = 600, 16_000
+_FONT, _FONT_HEIGHT, _SUBPIXEL_BITS = cv2.FONT_HERSHEY_SIMPLEX, 22, 4
+
+
+def class_colour(index: int) -> Colour:
+    return PALETTE[index % len(PALETTE)]
+
+
+def draw(
+    pixels: Pixels,
+    ellipses: Ellipses,
+    colours: Sequence[Colour],
+    legend: Sequence[tuple[str, Colour]] = (),
+    crossed: Ellipses | None = None,
+) -> Pixels:
+    """An 8-bit RGB overlay with one colour for each row, and a red cross on each of `crossed`.
+
+    Tiny and huge pictures are resized.
+    """
+    longest = max(pixels.shape[:2])
+    zoom = min(-(-_SMALLEST_SIDE // longest), _LARGEST_SIDE / longest)
+    picture = to_rgb(
+        resize_by(pixels if pixels.dtype == np.uint8 else to_8_bit(pixels), zoom)
+    ).copy()
+    to_picture = resize_affine(*np.divide(picture.shape[1::-1], pixels.shape[1::-1]))
+    ellipses = ellipses.transform(to_picture)
+    unit = max(1.0, (picture.shape[0] * picture.shape[1]) ** 0.5 / 900)
+    thickness = np.minimum(ellipses.b / 7, 2 * unit).clip(1).round().astype(int).tolist()
+    curves = (outline_points(ellipses.params, 72) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+    for curve, colour, width in zip(curves, colours, thickness, strict=True):
+        if width > 1:
+            cv2.polylines(picture, [curve], True, _DARK, width + 1, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.polylines(picture, [curve], True, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
+    for x, y, a, _, _ in (
+        crossed.transform(to_picture).params.round().astype(int).tolist() if crossed else ()
+    ):
+        cv2.drawMarker(
+            picture,
+            (x, y),
+            BAD,
+            cv2.MARKER_TILTED_CROSS,
+            max(12, 2 * a),
+            round(3 * unit),
+            cv2.LINE_AA,
+        )
+    if "object" in ellipses.columns:
+        _number(
+            picture,
+            select_rims(ellipses.with_columns(row=np.arange(len(ellipses))), "outer"),
+            colours,
+            unit,
+        )
+    return np.vstack([picture, _legend(picture.shape[1], legend, unit)]) if legend else picture
+
+
+def _number(picture: Pixels, objects: Ellipses, colours: Sequence[Colour], unit: float) -> None:
+    """Each object's number at its upper right, unless there is no room to read it."""
+    room = (picture.shape[0] * picture.shape[1] / max(1, len(objects))) ** 0.5
+    if room < 36:
+        return
+    numbers, rows = objects.columns["object"].tolist(), objects.columns["row"]
+    for (x, y, a, b, _), number, row in zip(objects.params.tolist(), numbers, rows, strict=True):
+        size = min(max(0.5 * b, 8 * unit), 14 * unit, room / 5) / _FONT_HEIGHT
+        (width, height), _ = cv2.getTextSize(str(number), _FONT, size, 1)
+        reach = 0.72 * (a * b) ** 0.5
+        left = int(min(max(x + reach, 1), picture.shape[1] - width - 2))
+        base = int(min(max(y - reach, height + 1), picture.shape[0] - 3))
+        cv2.rectangle(picture, (left - 1, base - height), (left + width + 1, base + 2), _DARK, -1)
+        cv2.putText(picture, str(number), (left, base), _FONT, size, colours[row], 1, cv2.LINE_AA)
+
+
+def _legend(width: int, entries: Sequence[tuple[str, Colour]], unit: float) -> Pixels:
+    size, line = 0.55 * unit, round(28 * unit)
+    places, x, y = [], line // 2, 0
+    for text, _ in entries:
+        span = cv2.getTextSize(text, _FONT, size, 1)[0][0] + round(1.4 * line)
+        if x + span > width and x > line // 2:
+            x, y = line // 2, y + line
+        places.append((x, y))
+        x += span
+    strip = np.full((y + line, width, 3), _DARK, np.uint8)
+    for (text, colour), (x, y) in zip(entries, places, strict=True):
+        cv2.circle(strip, (x + line // 5, y + line // 2), line // 5, colour, -1, cv2.LINE_AA)
+        at = (x + round(0.6 * line), y + round(0.68 * line))
+        cv2.putText(strip, text, at, _FONT, size, _LIGHT, 1, cv2.LINE_AA)
+    return strip

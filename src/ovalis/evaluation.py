@@ -1,0 +1,165 @@
+"""Scoring detections against labels."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ovalis.api import Detector
+from ovalis.arrays import Array, Bools, Floats, Ints
+from ovalis.errors import OvalisError
+from ovalis.geometry import Ellipses
+from ovalis.geometry.overlap import overlapping_pairs
+from ovalis.geometry.rims import Rims, select_rims
+from ovalis.io.sets import LabelledImage
+
+LOWEST_SCORE = 0.1
+"""Detections down to this score go into AP and into the choice of a threshold."""
+_IGNORED_IOU, _ELONGATED = 0.3, 1.2
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What counts as a hit and as a false alarm."""
+
+    iou: float = 0.5
+    rims: Rims = "all"
+    excuse_other_rims: bool = False
+    """For sets that label one rim of each object: its other rims are not false alarms."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.iou <= 1:
+            raise OvalisError(f"The IoU must be above 0 and at most 1, not {self.iou:g}")
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Rows of the hits in `found` and in `truth`, their IoU, and which found rows are false."""
+
+    found: Ints
+    truth: Ints
+    iou: Floats
+    false: Bools
+
+
+Pair = tuple[Ellipses, Ellipses]
+"""One image's detections and its labels."""
+
+
+def match(found: Ellipses, truth: Ellipses, rules: Rules, by_score: bool = False) -> Matching:
+    """One to one, whatever the class: best overlap first or, for AP, best score first."""
+    i, j, overlap = overlapping_pairs(found.params, truth.params)
+    ignored = _ignored(truth)[j]
+    order = np.lexsort((-overlap, -found.score[i] * by_score))
+    used, taken, hits = set(), set(), []
+    for k in order[((overlap >= rules.iou) & ~ignored)[order]].tolist():
+        if i[k] not in used and j[k] not in taken:
+            used.add(i[k])
+            taken.add(j[k])
+            hits.append(k)
+    excused = ignored & (overlap >= _IGNORED_IOU)
+    if rules.excuse_other_rims:
+        small, large = np.sort([found.diameter[i], truth.diameter[j]], axis=0)
+        gap = np.hypot(found.cx[i] - truth.cx[j], found.cy[i] - truth.cy[j])
+        excused |= (gap < small / 4) & (large > 1.2 * small) & (large < 8 * small)
+    false = np.ones(len(found), bool)
+    false[i[hits]] = false[i[excused]] = False
+    return Matching(i[hits], j[hits], overlap[hits], false)
+
+
+def detect_all(detector: Detector, images: Iterable[LabelledImage]) -> list[Pair]:
+    """Run once at a low threshold, so that any higher one can be scored."""
+    lowest = min(LOWEST_SCORE, detector.card.threshold)
+    return [(detector(image.read(), threshold=lowest), image.ellipses) for image in images]
+
+
+def score(
+    pairs: Sequence[Pair], threshold: float = 0.0, rules: Rules = Rules()
+) -> dict[str, float]:
+    """The figures at a threshold. Those that need a hit are left out if there is none."""
+    kept = [(select_rims(f[f.score >= threshold], rules.rims), t) for f, t in pairs]
+    matchings = [match(found, truth, rules) for found, truth in kept]
+    hits = np.array([len(m.found) for m in matchings])
+    claimed = hits + [m.false.sum() for m in matchings]
+    true = np.array([(~_ignored(truth)).sum() for _, truth in kept])
+    busy = claimed + true > 0
+    _, precision, recall = _curve(pairs, rules)
+    figures = {
+        "precision": hits.sum() / max(1, claimed.sum()),
+        "recall": hits.sum() / max(1, true.sum()),
+        "f1": 2 * hits.sum() / max(1, (claimed + true).sum()),
+        "f1_per_image": np.mean(2 * hits[busy] / (claimed + true)[busy]) if busy.any() else 1.0,
+        "ap": np.diff(recall, prepend=0) @ np.maximum.accumulate(precision[::-1])[::-1],
+        "count_error": np.abs(claimed - true).sum() / max(1, true.sum()),
+    }
+    if hits.any():
+        overlaps = np.concatenate([m.iou for m in matchings])
+        figures |= {"iou_of_hits": overlaps.mean(), "iou_per_object": overlaps.sum() / true.sum()}
+        figures |= _errors(
+            Ellipses.concatenate(f[m.found] for (f, _), m in zip(kept, matchings, strict=True)),
+            Ellipses.concatenate(t[m.truth] for (_, t), m in zip(kept, matchings, strict=True)),
+        )
+    return {name: round(float(value), 4) for name, value in figures.items()}
+
+
+def evaluate(
+    detector: Detector, images: Iterable[LabelledImage], rules: Rules = Rules()
+) -> dict[str, float]:
+    """A model's figures on a set, at its own threshold."""
+    figures = score(detect_all(detector, images), detector.card.threshold, rules)
+    if len(detector.card.classes) == 1:
+        figures.pop("class_accuracy", None)
+    return figures
+
+
+def best_threshold(groups: Sequence[tuple[Sequence[Pair], Rules]]) -> float:
+    """The threshold with the best mean F1 over groups of images, from the middle of a plateau."""
+    thresholds = np.arange(LOWEST_SCORE, 0.95, 0.01)
+    f1 = np.zeros(len(thresholds))
+    for pairs, rules in groups:
+        scores, precision, recall = _curve(pairs, rules)
+        curve = np.append(0, 2 * precision * recall / np.maximum(precision + recall, 1e-12))
+        f1 += curve[np.searchsorted(-scores, -thresholds, side="right")]
+    offsets = np.subtract.outer(thresholds, thresholds)
+    blur = np.exp(-((offsets / 0.03) ** 2) / 2)
+    smooth = blur @ f1 / blur.sum(axis=1)
+    return round(float(np.median(thresholds[smooth >= smooth.max() - 5e-4])), 2)
+
+
+def _ignored(truth: Ellipses) -> Bools:
+    return truth.columns.get("ignore", np.zeros(len(truth))).astype(bool)
+
+
+def _curve(pairs: Sequence[Pair], rules: Rules) -> tuple[Floats, Floats, Floats]:
+    """Falling scores, and the precision and recall down to each."""
+    hit_scores, false_scores, true = [], [], 0
+    for found, truth in pairs:
+        matching = match(found, truth, rules, by_score=True)
+        false = matching.false
+        if rules.rims != "all" and "object" in found.columns:  # one verdict for each object
+            number = found.columns["object"]
+            false = false & ~np.isin(number, number[matching.found])
+            false &= np.isin(found.score, select_rims(found, rules.rims).score)
+        hit_scores.append(found.score[matching.found])
+        false_scores.append(found.score[false])
+        true += int((~_ignored(truth)).sum())
+    scores = np.concatenate(hit_scores + false_scores)
+    order = np.argsort(-scores, kind="stable")
+    hits = np.cumsum(order < sum(map(len, hit_scores)))
+    return scores[order], hits / np.arange(1, len(hits) + 1), hits / max(1, true)
+
+
+def _errors(found: Ellipses, truth: Ellipses) -> dict[str, Array]:
+    radius = (found.diameter - truth.diameter) / 2
+    errors = {
+        "centre_rms": np.sqrt(np.mean((found.cx - truth.cx) ** 2 + (found.cy - truth.cy) ** 2)),
+        "radius_rms": np.sqrt(np.mean(radius**2)),
+        "radius_bias": radius.mean(),
+        "class_accuracy": np.mean(np.char.lower(found.label) == np.char.lower(truth.label)),
+    }
+    if (
+        elongated := truth.a > _ELONGATED * truth.b
+    ).any():  # a near-circle has no angle to speak of
+        turn = (found.theta - truth.theta + np.pi / 2) % np.pi - np.pi / 2
+        errors["angle_error_deg"] = np.degrees(np.abs(turn[elongated]).mean())
+    return errors

@@ -1,0 +1,1 @@
+"""From pixels to decisions: size classes, millimetres, calibration and tolerances."""

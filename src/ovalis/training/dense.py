@@ -1,0 +1,62 @@
+"""Training the one-stage detector."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+
+from ovalis.detectors.card import CARD_FILE, ModelCard, read_card
+from ovalis.detectors.layout import CLASSES, Layout
+from ovalis.io.files import validate
+from ovalis.training.dense_loss import DenseObjective
+from ovalis.training.export import export_image_network, load_weights, restore, save_weights
+from ovalis.training.loop import Progress, Schedule, fit
+from ovalis.training.networks import DenseNetwork
+from ovalis.training.runs import CHECKPOINT_FILE, Validation, example_crops, finish
+from ovalis.training.samples import Source
+
+
+def train_dense(
+    card: ModelCard,
+    source: Source,
+    schedule: Schedule,
+    validation: Sequence[Validation],
+    out: Path,
+    start: Path | None = None,
+    on_step: Callable[[Progress], None] = lambda progress: None,
+) -> ModelCard:
+    """Train the network that `card` describes, from nothing or from the model in `start`."""
+    torch.manual_seed(schedule.seed)
+    network = DenseNetwork(Layout.model_validate(card.settings), len(card.classes))
+    if start:
+        _inherit(network, card.classes, start)
+    trained = fit(DenseObjective(network), source, schedule, out / CHECKPOINT_FILE, on_step).network
+
+    def write_weights(folder: Path) -> None:
+        export_image_network(trained, folder, example_crops(source))
+        save_weights(trained, folder)
+
+    return finish(write_weights, card, validation, out)
+
+
+def load_network(folder: Path) -> DenseNetwork:
+    card = read_card(folder)
+    network = DenseNetwork(validate(card.settings, Layout, folder / CARD_FILE), len(card.classes))
+    restore(network, load_weights(folder), folder)
+    return network
+
+
+@torch.no_grad()
+def _inherit(network: DenseNetwork, classes: Sequence[str], folder: Path) -> None:
+    """Take over everything but the outputs for classes that the earlier model did not have."""
+    earlier, known = load_network(folder), read_card(folder).classes
+    network.pyramid.load_state_dict(earlier.pyramid.state_dict())
+    channels = [(k, k) for k in range(CLASSES.start)]
+    if min(len(classes), len(known)) > 1:
+        shared = [name for name in classes if name in known]
+        channels += [
+            (CLASSES.start + classes.index(n), CLASSES.start + known.index(n)) for n in shared
+        ]
+    for new, old in zip(network.heads.parameters(), earlier.heads.parameters(), strict=True):
+        for to, source in channels:
+            new[to :: network.channels] = old[source :: earlier.channels]

@@ -1,0 +1,84 @@
+"""The one-stage detector's training objective.
+
+Shapes: B images, A slots an image, C channels a slot, P slots that have an object.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ovalis.detectors.layout import CLASSES, SHAPE, decode_shape
+from ovalis.geometry.gaussian import covariance_terms
+from ovalis.training.assign import CORE, assign, slot_anchors
+from ovalis.training.losses import hellinger, quality_focal
+from ovalis.training.networks import DenseNetwork, standardise
+from ovalis.training.samples import IGNORED, Sample
+
+_SHAPE_WEIGHT, _CLASS_WEIGHT, _FRINGE_WEIGHT = 2.5, 0.2, 0.3
+_CROWD = 10
+
+
+class DenseObjective(nn.Module):
+    """Samples in, named losses out."""
+
+    def __init__(self, network: DenseNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, samples: Sequence[Sample]) -> dict[str, Tensor]:
+        device = next(self.parameters()).device
+        images = torch.from_numpy(np.stack([sample.pixels for sample in samples])).to(device)
+        maps = self.network(standardise(images))
+        shape = (len(samples), -1, self.network.channels)
+        slots = torch.cat([m.permute(0, 2, 3, 1).reshape(shape) for m in maps], dim=1)
+        with torch.autocast(device.type, enabled=False):
+            return self._losses(slots.flatten(0, 1), samples)
+
+    def _losses(self, slots: Tensor, samples: Sequence[Sample]) -> dict[str, Tensor]:
+        layout = self.network.layout
+        anchors = slot_anchors(layout, len(samples[0].pixels))
+        owners, distances = zip(*(assign(sample, layout) for sample in samples), strict=True)
+        owner, distance = np.concatenate(owners), np.concatenate(distances)
+        first_rows = np.cumsum([0, *(len(sample.params) for sample in samples)])
+        params = np.concatenate([sample.params for sample in samples]).astype(np.float32)
+        classes = np.concatenate([sample.classes for sample in samples])
+
+        owned = np.flatnonzero(owner >= 0)
+        rows = owner[owned] + first_rows[owned // len(anchors)]
+        wanted = classes[rows] != IGNORED
+        owned, rows = owned[wanted], rows[wanted]
+        core = distance[owned] <= CORE
+        # Without this a large object, which has many slots, would outweigh small ones.
+        balance = np.bincount(rows[core], minlength=len(params)).clip(1)[rows] ** -0.5
+        # Nor should a crowded image outweigh many sparse ones.
+        crowd = np.diff(first_rows)[owned // len(anchors)]
+        balance *= np.minimum(1, _CROWD / crowd) ** 0.5
+        total = max(float(balance[core].sum()), len(samples) / 2)
+        score_weight = (owner < 0).astype(np.float32)
+        score_weight[owned] = core * balance * 1.5
+
+        def tensor(values: object) -> Tensor:
+            return torch.as_tensor(values, device=slots.device)
+
+        chosen = slots[tensor(owned)].float()  # (P, C)
+        truth = tensor(params[rows])
+        found = decode_shape(chosen[:, SHAPE], tensor(anchors[owned % len(anchors)]), torch)
+        wanted_shape = truth[:, 0], truth[:, 1], *covariance_terms(truth, torch)
+        error = hellinger(found, wanted_shape)
+        weight = tensor((balance * np.where(core, 1, _FRINGE_WEIGHT)).astype(np.float32)) / total
+
+        quality = torch.zeros(len(slots), device=slots.device)
+        quality[tensor(owned)] = 1 - hellinger(found, wanted_shape, layout.slack).detach()
+        score = quality_focal(slots[:, 0].float(), quality)
+        losses = {
+            "score": (score * tensor(score_weight)).sum() / total,
+            "shape": _SHAPE_WEIGHT * (error * weight).sum(),
+        }
+        if self.network.channels > CLASSES.start:
+            entropy = nn.functional.cross_entropy(
+                chosen[:, CLASSES], tensor(classes[rows]), reduction="none"
+            )
+            losses["class"] = _CLASS_WEIGHT * (entropy * weight).sum()
+        return losses

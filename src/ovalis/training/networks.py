@@ -1,0 +1,94 @@
+"""The one-stage network.
+
+Plain 3x3 convolutions: on a CPU they train about five times faster than depthwise ones of equal
+cost, and they keep their accuracy in int8.
+
+Shapes: B images, H x W pixels, C channels.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ovalis.detectors.layout import Layout, slot_channels
+from ovalis.pixels import MID_GREY
+
+SPREAD = 64
+_PRIOR_LOGIT = -4.5
+
+
+def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def standardise(images: Tensor) -> Tensor:
+    """(B, H, W, 3) uint8 to (B, 3, H, W) floats in which mid-grey, the padding colour, is 0."""
+    return (images.permute(0, 3, 1, 2).float() - MID_GREY) / SPREAD
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = convolution(width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        result: Tensor = features + self.body(features)
+        return result
+
+
+class Pyramid(nn.Module):
+    """A backbone with a top-down path. Returns features at `finest` stride and each coarser one."""
+
+    def __init__(self, widths: Sequence[int], depths: Sequence[int], finest: int) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            nn.Sequential(convolution(before, width, 2), *(Residual(width) for _ in range(depth)))
+            for before, width, depth in zip([3, *widths], widths, depths, strict=False)
+        )
+        kept = widths[finest.bit_length() - 2 :]
+        self.narrow = nn.ModuleList(
+            convolution(coarse, fine, size=1) for fine, coarse in zip(kept, kept[1:], strict=False)
+        )
+        self.blend = nn.ModuleList(convolution(width, width) for width in kept[:-1])
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        levels = []
+        for stage in self.stages:
+            features = stage(features)
+            levels.append(features)
+        levels = levels[-len(self.blend) - 1 :]
+        for k in reversed(range(len(self.blend))):
+            context = nn.functional.interpolate(self.narrow[k](levels[k + 1]), scale_factor=2.0)
+            levels[k] = self.blend[k](levels[k] + context)
+        return levels
+
+
+class DenseNetwork(nn.Module):
+    """(B, 3, H, W) standardised images to one (B, slots x C, H / stride, W / stride) map a head."""
+
+    def __init__(self, layout: Layout, classes: int) -> None:
+        super().__init__()
+        self.layout, self.channels = layout, slot_channels(classes)
+        self.pyramid = Pyramid(layout.widths, layout.depths, layout.heads[0].stride)
+        self.heads = nn.ModuleList()
+        for head in layout.heads:
+            width = layout.widths[head.stride.bit_length() - 2]
+            output = nn.Conv2d(width, len(head.radii) * self.channels, 1)
+            assert output.bias is not None
+            with torch.no_grad():
+                output.weight.mul_(0.1)
+                output.bias.zero_()[:: self.channels] = _PRIOR_LOGIT
+            self.heads.append(output)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        levels = self.pyramid(images)
+        finest = self.layout.heads[0].stride
+        return [
+            output(levels[(head.stride // finest).bit_length() - 1])
+            for head, output in zip(self.layout.heads, self.heads, strict=True)
+        ]

@@ -1,0 +1,72 @@
+"""A training run from start to model folder, whatever the method."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ovalis.api import Detector
+from ovalis.arrays import Array
+from ovalis.detectors.card import CARD_FILE, ModelCard
+from ovalis.errors import OvalisError
+from ovalis.evaluation import Rules, best_threshold, detect_all, score
+from ovalis.io.sets import LabelledImage
+from ovalis.training.samples import Source
+
+CHECKPOINT_FILE = "checkpoint.pt"
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Images that choose the threshold. `name` goes before their scores in the model's card."""
+
+    images: Sequence[LabelledImage]
+    rules: Rules = Rules()  # noqa: RUF009
+    name: str = ""
+
+
+def prepare_output(out: Path, resume: bool) -> Path:
+    """Make the folder and return the checkpoint's path. A trained model is never replaced."""
+    checkpoint = out / CHECKPOINT_FILE
+    if (out / CARD_FILE).exists():
+        raise OvalisError(f"{out} already holds a model. Choose another folder, or delete it.")
+    if checkpoint.exists() and not resume:
+        raise OvalisError(f"{out} holds an unfinished run. Add --resume, or delete the folder.")
+    out.mkdir(parents=True, exist_ok=True)
+    return checkpoint
+
+
+def example_crops(source: Source, count: int = 96) -> list[Array]:
+    rng = np.random.default_rng(0)
+    return [source(rng).pixels for _ in range(count)]
+
+
+def finish(
+    write_weights: Callable[[Path], None],
+    card: ModelCard,
+    validation: Sequence[Validation],
+    out: Path,
+) -> ModelCard:
+    """Export, choose the threshold with the exported model itself, and write its card last."""
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch)
+        write_weights(draft)
+        card.save(draft)
+        detector = Detector(draft)
+        groups = [(detect_all(detector, part.images), part.rules) for part in validation]
+        for weights in set(draft.iterdir()) - {draft / CARD_FILE}:
+            shutil.copyfile(weights, out / weights.name)
+    threshold = best_threshold(groups)
+    scores = {
+        f"{part.name} {figure}".strip(): value
+        for part, (pairs, rules) in zip(validation, groups, strict=True)
+        for figure, value in score(pairs, threshold, rules).items()
+        if figure != "class_accuracy" or len(card.classes) > 1
+    }
+    card = card.model_copy(update={"threshold": threshold, "scores": scores})
+    card.save(out)
+    (out / CHECKPOINT_FILE).unlink(missing_ok=True)
+    return card

@@ -1,0 +1,166 @@
+"""The seeded commands that make the shipped models.
+
+    python -m ovalis.training.shipped NAME DATA OUT [START]
+
+DATA holds the sets `knots`, `logs` and `washers`, each with `train` and `val`. START is the model
+that the recipe goes on from. A broken run resumes when the command is given again.
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ovalis.arrays import Pixels
+from ovalis.detectors.card import ModelCard
+from ovalis.detectors.proposals import RcnnSettings
+from ovalis.detectors.svm import SvmSettings
+from ovalis.evaluation import Rules
+from ovalis.geometry import Ellipses
+from ovalis.io.images import write_image
+from ovalis.io.sets import LabelledImage, read_set
+from ovalis.synthetic.plates import steel_plate
+from ovalis.synthetic.scenes import render_scene
+from ovalis.training import recipes
+from ovalis.training.augment import crops
+from ovalis.training.dense import train_dense
+from ovalis.training.loop import Progress, Schedule
+from ovalis.training.rcnn import train_rcnn
+from ovalis.training.round_data import round_source, scene_sample
+from ovalis.training.runs import Validation, prepare_output
+from ovalis.training.samples import Sample, Source, at_working_scale
+from ovalis.training.svm import Features, train_svm
+
+KNOTS = (
+    "Kodytek, Bodzas and Bilik, VSB-TU Ostrava, doi:10.5281/zenodo.4694695, CC BY 4.0; "
+    "reduced copy from github.com/omidreza-amrollahi/wood_defect_detection"
+)
+LOGS = (
+    "Roboflow nanomatrix/wood-log-counting, CC BY 4.0; from github.com/CHINRAJ13/Wood-log-counter"
+)
+WASHERS = "github.com/3bsalam-1/Screw-Detector, MIT"
+RENDERED = "Scenes rendered by ovalis.synthetic, Apache-2.0"
+
+
+def knots(data: Path, out: Path, start: Path | None) -> ModelCard:
+    card = recipes.KNOT_CARD.model_copy(update=_origin("knots", KNOTS))
+    validation = [Validation(read_set(data / "knots/val"))]
+    schedule = Schedule(steps=15_000, batch=48)
+    return train_dense(card, _knot_crops(data), schedule, validation, out, on_step=_print_progress)
+
+
+def knots_rcnn(data: Path, out: Path, start: Path | None) -> ModelCard:
+    changes = {"method": "rcnn", "settings": RcnnSettings().model_dump()}
+    card = recipes.KNOT_CARD.model_copy(
+        update=changes | _origin("knots-rcnn", KNOTS, start="knots")
+    )
+    validation = [Validation(read_set(data / "knots/val"))]
+    schedule = Schedule(steps=4_000, learning_rate=1.5e-3)
+    return train_rcnn(card, _knot_crops(data), schedule, validation, out, start, _print_progress)
+
+
+def round_base(data: Path, out: Path, start: Path | None) -> ModelCard:
+    """The first stage of `round`. It has seen no logs, so it also serves to measure teaching."""
+    card = recipes.ROUND_CARD.model_copy(update=_origin("round-base", RENDERED, WASHERS, KNOTS))
+    return _train_round(card, data, out, None, Schedule(steps=6_000))
+
+
+def round_final(data: Path, out: Path, start: Path | None) -> ModelCard:
+    origin = _origin("round", RENDERED, LOGS, WASHERS, KNOTS, start="round-base")
+    schedule = Schedule(steps=24_000, learning_rate=3e-3, seed=1)
+    return _train_round(recipes.ROUND_CARD.model_copy(update=origin), data, out, start, schedule)
+
+
+def circles_svm(
+    data: Path, out: Path, start: Path | None, features: Features = "both"
+) -> ModelCard:
+    rng = np.random.default_rng(0)
+    images = [scene_sample(*steel_plate(rng, 504, 378)) for _ in range(120)]
+    images += [scene_sample(*render_scene(rng)) for _ in range(300)]
+    for name, step in (("logs", 8), ("washers", 12)):
+        images += [
+            Sample.from_labelled(image, ["round"])
+            for image in read_set(data / name / "train")[::step]
+        ]
+    card = ModelCard(
+        method="svm",
+        classes=["round"],
+        threshold=0.3,
+        rims=True,
+        settings=SvmSettings(margin=-0.2).model_dump(),
+    )
+    card = card.model_copy(update=_origin("circles-svm", RENDERED, LOGS, WASHERS))
+    with tempfile.TemporaryDirectory() as plates, tempfile.TemporaryDirectory() as scenes:
+        validation = [
+            Validation(_rendered_set(Path(plates), steel_plate, 16), name="plates"),
+            Validation(
+                _rendered_set(Path(scenes), render_scene, 60),
+                Rules(excuse_other_rims=True),
+                "scenes",
+            ),
+        ]
+        return train_svm(card, images, validation, out, features=features)
+
+
+def _train_round(
+    card: ModelCard, data: Path, out: Path, start: Path | None, schedule: Schedule
+) -> ModelCard:
+    with_logs = LOGS in card.training_data
+    with tempfile.TemporaryDirectory() as scratch:
+        validation = [
+            Validation(_rendered_set(Path(scratch), render_scene, 150), name="rendered"),
+            Validation(read_set(data / "washers/val"), Rules(excuse_other_rims=True), "washers"),
+        ]
+        if with_logs:
+            validation.append(Validation(read_set(data / "logs/val"), Rules(rims="outer"), "logs"))
+        source = round_source(data, schedule.seed, with_logs)
+        return train_dense(card, source, schedule, validation, out, start, _print_progress)
+
+
+def _knot_crops(data: Path) -> Source:
+    frames = [
+        at_working_scale(Sample.from_labelled(image, recipes.KNOT_CLASSES), recipes.KNOT_SCALE)
+        for image in read_set(data / "knots/train")
+    ]
+    return crops(frames, recipes.KNOT_AUGMENTATION)
+
+
+def _rendered_set(
+    folder: Path, render: Callable[[np.random.Generator], tuple[Pixels, Ellipses]], count: int
+) -> list[LabelledImage]:
+    rng, images = np.random.default_rng(99), []
+    for name in (f"{number}.png" for number in range(count)):
+        pixels, truth = render(rng)
+        write_image(folder / name, pixels)
+        images.append(LabelledImage(name, folder / name, truth))
+    return images
+
+
+def _origin(name: str, *credits: str, start: str = "") -> dict[str, object]:
+    command = f"python -m ovalis.training.shipped {name} DATA {name} {start}".strip()
+    return {"training_data": list(credits), "command": command}
+
+
+def _print_progress(progress: Progress) -> None:
+    if progress.step % 250 == 0:
+        losses = "  ".join(f"{name} {value:.3f}" for name, value in progress.losses.items())
+        print(f"step {progress.step}  {progress.share_done:.0%}  {losses}", flush=True)
+
+
+RECIPES: dict[str, Callable[[Path, Path, Path | None], ModelCard]] = {
+    "knots": knots,
+    "knots-rcnn": knots_rcnn,
+    "round-base": round_base,
+    "round": round_final,
+    "circles-svm": circles_svm,
+}
+
+if __name__ == "__main__":
+    if len(sys.argv) not in (4, 5) or sys.argv[1] not in RECIPES:
+        sys.exit(f"{__doc__}\nNAME is one of {', '.join(RECIPES)}.")
+    data_folder, out_folder, *earlier = map(Path, sys.argv[2:])
+    prepare_output(out_folder, resume=True)
+    made = RECIPES[sys.argv[1]](data_folder, out_folder, earlier[0] if earlier else None)
+    print(f"threshold {made.threshold}", made.scores)

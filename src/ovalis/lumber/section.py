@@ -1,0 +1,53 @@
+"""A board's own coordinates: x along, y across and z through.
+
+Faces 0 and 2 are wide, at z = 0 and z = thickness; faces 1 and 3 are narrow, at y = width and
+y = 0. On a face, an ellipse's angle runs from x towards y (wide faces) or z (narrow ones).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ovalis.arrays import Floats, Ints
+from ovalis.errors import OvalisError
+
+
+@dataclass(frozen=True)
+class Section:
+    width: float
+    thickness: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.thickness <= self.width < np.inf:
+            raise OvalisError(
+                f"A board's size is width x thickness, the larger first, not {self.width:g}x{self.thickness:g}"
+            )
+
+    def span(self, face: int) -> float:
+        return self.thickness if face % 2 else self.width
+
+    def place(self, face: Ints | int, along: Floats, across: Floats) -> Floats:
+        """(..., 3) points from a face's own two coordinates."""
+        level = np.array([0, self.width, self.thickness, 0])[face]
+        narrow = np.asarray(face) % 2 == 1
+        return np.stack(
+            np.broadcast_arrays(
+                along, np.where(narrow, level, across), np.where(narrow, across, level)
+            ),
+            axis=-1,
+        )
+
+
+class KnotFaces(NamedTuple):
+    """Where knots meet the surface."""
+
+    face: Ints
+    params: Floats
+    """(N, 5) ellipses: x, then y or z, a, b and theta."""
+
+    def take(self, rows: Ints) -> "KnotFaces":
+        return KnotFaces(self.face[rows], self.params[rows])
+
+    def centres(self, section: Section) -> Floats:
+        return section.place(self.face, self.params[:, 0], self.params[:, 1])

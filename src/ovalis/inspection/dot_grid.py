@@ -1,0 +1,94 @@
+"""Picking a grid of dots out of a detector's results, in order."""
+
+from collections import deque
+
+import numpy as np
+
+from ovalis.arrays import Floats, Ints
+from ovalis.errors import OvalisError
+from ovalis.geometry import Ellipses
+from ovalis.geometry.gaussian import covariance
+
+_STARTS, _MISS_SHARE, _SIZE_RATIO = 8, 0.3, 1.45
+
+
+def order_grid(dots: Ellipses, columns: int, rows: int) -> Ellipses:
+    """The grid's dots row by row. Rows run as nearly left to right as the picture allows."""
+    centres, largest = dots.params[:, :2], 0
+    starts = (
+        np.argsort(np.hypot(*(centres - np.median(centres, axis=0)).T)) if len(dots) > 4 else []
+    )
+    for start in [*starts[:_STARTS], *starts[:: max(1, len(starts) // _STARTS)]]:
+        lattice = _grow(dots, int(start))
+        largest = max(largest, len(lattice))
+        if (table := _only_full_window(lattice, columns, rows)) is not None:
+            return dots[_upright(table, centres, columns).ravel()]
+    raise OvalisError(
+        f"no grid of exactly {columns}x{rows} dots is in view; the largest regular patch has {largest}"
+    )
+
+
+def _grow(dots: Ellipses, start: int) -> dict[tuple[int, int], int]:
+    """Walk outward, carrying the two local steps along, so that distortion does no harm."""
+    centres, sizes = dots.params[:, :2], dots.diameter
+    offsets = centres - centres[start]
+    # A dot's own outline shows the foreshortening, and undoing it makes the grid square.
+    flat = offsets @ np.linalg.cholesky(
+        np.linalg.inv(covariance(dots.params[start : start + 1])[0])
+    )
+    alike = np.abs(np.log(sizes / sizes[start])) < np.log(_SIZE_RATIO)
+    near = [k for k in np.argsort(np.hypot(*flat.T))[1:9] if alike[k]]
+    turns = np.abs(np.sin(np.angle((flat[near] @ (1, 1j)) * np.conj(flat[near[:1]] @ (1, 1j)))))
+    if not (turns > 0.85).any():
+        return {}
+    lattice, taken = {(0, 0): start}, {start}
+    queue = deque([((0, 0), offsets[[near[0], near[int(np.argmax(turns > 0.85))]]])])
+    while queue:
+        (i, j), steps = queue.popleft()
+        here = lattice[i, j]
+        for axis, sign in ((0, 1), (0, -1), (1, 1), (1, -1)):
+            if (place := (i + sign * (1 - axis), j + sign * axis)) in lattice:
+                continue
+            misses = np.hypot(
+                *((centres - centres[here]) @ np.linalg.inv(steps) - np.eye(2)[axis] * sign).T
+            )
+            best = int(misses.argmin())
+            if (
+                misses[best] < _MISS_SHARE
+                and best not in taken
+                and 1 / _SIZE_RATIO < sizes[best] / sizes[here] < _SIZE_RATIO
+            ):
+                lattice[place] = best
+                taken.add(best)
+                onward = steps.copy()
+                onward[axis] = sign * (centres[best] - centres[here])
+                queue.append((place, onward))
+    return lattice
+
+
+def _only_full_window(lattice: dict[tuple[int, int], int], columns: int, rows: int) -> Ints | None:
+    if len(lattice) < columns * rows:
+        return None
+    places = np.array(list(lattice))
+    table = np.full(np.ptp(places, axis=0) + 1, -1)
+    table[tuple((places - places.min(axis=0)).T)] = list(lattice.values())
+    windows = [
+        window
+        for shape in {(rows, columns), (columns, rows)}
+        if shape[0] <= table.shape[0] and shape[1] <= table.shape[1]
+        for line in np.lib.stride_tricks.sliding_window_view(table, shape)
+        for window in line
+        if (window >= 0).all()
+    ]
+    return windows[0] if len(windows) == 1 else None
+
+
+def _upright(table: Ints, centres: Floats, columns: int) -> Ints:
+    def steps(order: Ints) -> Floats:
+        return np.asarray(centres[[order[0, -1], order[-1, 0]]] - centres[order[0, 0]])
+
+    orders = [np.rot90(side, turn) for side in (table, table.T) for turn in range(4)]
+    unmirrored = [
+        order for order in orders if order.shape[1] == columns and np.linalg.det(steps(order)) > 0
+    ]
+    return max(unmirrored, key=lambda order: float(steps(order)[0, 0]))

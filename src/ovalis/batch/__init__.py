@@ -1,0 +1,1 @@
+"""Many images, on one machine or a cluster, with results that stream to disk and can resume."""

@@ -1,0 +1,1 @@
+"""The `ovalis` command: parse, call the library, print. Heavy imports wait until they are needed."""

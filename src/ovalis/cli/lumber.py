@@ -1,0 +1,123 @@
+"""The commands for whole boards: `align`, `board` and `match`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ovalis.cli.console import Model, parse_mm_per_px, parse_size, say, say_fields
+from ovalis.errors import OvalisError
+
+
+def align(
+    scan: Annotated[Path, typer.Argument(metavar="SCAN", help="A raw line scan of one face.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The straightened image.")],
+    method: Annotated[Literal["robust", "paper", "threshold"], typer.Option()] = "robust",
+    shifts: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="Save each line's shift.")
+    ] = None,
+    n: Annotated[
+        int | None, typer.Option("--n", help="paper: neighbouring lines [default: 100].")
+    ] = None,
+    p: Annotated[
+        float | None, typer.Option("--p", help="paper: the power of their distance [default: 1].")
+    ] = None,
+    k: Annotated[
+        float | None, typer.Option("--k", help="paper: the order of the norm [default: 2].")
+    ] = None,
+    max_shift: Annotated[int | None, typer.Option(help="paper: in pixels [default: 64].")] = None,
+) -> None:
+    """Straighten a scan of a board that bumped on its way through.
+
+    Example: ovalis align raw.png straight.png --shifts shifts.csv
+    """
+    from ovalis.io.files import protect_inputs, write_text
+    from ovalis.io.images import read_image, write_image
+    from ovalis.io.tables import format_rows
+    from ovalis.lumber.align import align as straighten
+
+    protect_inputs([out, shifts], [scan])
+    given = {"n": n, "p": p, "k": k, "max_shift": max_shift}
+    pixels = read_image(scan)
+    try:
+        aligned = straighten(
+            pixels, method, **{name: v for name, v in given.items() if v is not None}
+        )
+    except OvalisError as error:
+        raise OvalisError(f"{scan}: {error}") from None
+    write_image(out, aligned.pixels)
+    if shifts:
+        write_text(shifts, format_rows([("line", "shift"), *enumerate(aligned.shifts.tolist())]))
+    say(
+        f"{out}: {len(aligned.shifts)} lines shifted by {aligned.shifts.min()} to {aligned.shifts.max()} px"
+    )
+
+
+def board(
+    faces: Annotated[
+        list[Path],
+        typer.Argument(metavar="FACE...", help="One raw scan, or four in order round the board."),
+    ],
+    size: Annotated[
+        str | None, typer.Option(metavar="WxT", help="Width and thickness in millimetres.")
+    ] = None,
+    length: Annotated[
+        float | None, typer.Option(metavar="MM", help="[default: as if pixels were square]")
+    ] = None,
+    mm_per_px: Annotated[
+        str | None, typer.Option(metavar="ALONG[,ACROSS]", help="Of the first face.")
+    ] = None,
+    limits: Annotated[
+        Path | None, typer.Option(metavar="F.toml", help="Your limits for each class of board.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the report here.")] = None,
+    model: Model = "knots",
+) -> None:
+    """Find and measure a whole board's knots, and join four faces in 3-D.
+
+    Example: ovalis board f0.png f1.png f2.png f3.png --size 140x38 --length 3660 --out report/
+    """
+    from ovalis.io.files import protect_inputs
+    from ovalis.lumber import GradingRules, grade, read_board, write_report
+    from ovalis.lumber.report import REPORT_FILES, findings
+
+    protect_inputs([out and out / name for name in REPORT_FILES], filter(None, [*faces, limits]))
+    rules = GradingRules.load(limits) if limits else None
+    result = read_board(
+        faces,
+        parse_size(size) if size else None,
+        length,
+        parse_mm_per_px(mm_per_px) if mm_per_px else None,
+        model,
+    )
+    verdict = grade(result, rules) if rules else None
+    say_fields(findings(result, verdict))
+    if out:
+        write_report(result, out, verdict)
+        say(f"Saved {out / 'report.html'}")
+
+
+def match(
+    table: Annotated[
+        Path,
+        typer.Argument(metavar="FACES.csv", help="Columns board, face, x, y, z, a, b and theta."),
+    ],
+    size: Annotated[
+        str, typer.Option(metavar="WxT", help="Width and thickness, in the table's unit.")
+    ],
+    csv: Annotated[
+        Path, typer.Option(metavar="FILE", help="Save the table with its `knot` column here.")
+    ],
+) -> None:
+    """Group a table of knot faces into knots.
+
+    Example: ovalis match faces.csv --size 5.5x1.5 --csv knots.csv
+    """
+    from ovalis.io.files import protect_inputs, write_text
+    from ovalis.lumber.face_table import match_table
+    from ovalis.lumber.section import Section
+
+    protect_inputs([csv], [table])
+    text, faces, knots = match_table(table, Section(*parse_size(size)))
+    write_text(csv, text)
+    say(f"{faces} faces make {knots} knots")

@@ -1,0 +1,79 @@
+"""The entry point: the list of commands, and turning faults into messages and exit statuses."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ovalis import __version__
+from ovalis.cli import demo, detect, gauge, learn, lumber, serve
+from ovalis.cli.console import note
+from ovalis.errors import OvalisError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    demo.demo,
+    detect.detect,
+    learn.evaluate,
+    learn.train,
+    learn.convert,
+    lumber.align,
+    lumber.board,
+    lumber.match,
+    gauge.calibrate,
+    gauge.inspect,
+    serve.serve,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"ovalis {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _ovalis(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find, measure and count ellipses and circles in industrial images.
+
+    Exit status: 0 done, 1 a part failed inspection, 2 bad usage or an unreadable input.
+    """
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def main() -> None:
+    # Ovalis spreads its own work over the cores, and reports bad files in its own words.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    logger = logging.getLogger("ovalis")
+    logger.handlers, logger.propagate = [_ToStandardError()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="ovalis")
+    except OvalisError as error:
+        note(f"ovalis: {error}")
+    except OSError as error:
+        note(
+            f"ovalis: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+        )
+    except MemoryError:
+        note("ovalis: out of memory; try fewer --jobs or a smaller image")
+    sys.exit(2)

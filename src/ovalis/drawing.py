@@ -10,7 +10,7 @@ from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import resize_affine
 from ovalis.geometry.outline import outline_points
 from ovalis.geometry.rims import select_rims
-from ovalis.pixels import resize_by, to_8_bit, to_rgb
+from ovalis.pixels import for_display, resize_by, to_rgb
 
 Colour = tuple[int, int, int]
 PALETTE: tuple[Colour, ...] = (
@@ -46,9 +46,7 @@ def draw(
     """
     longest = max(pixels.shape[:2])
     zoom = min(-(-_SMALLEST_SIDE // longest), _LARGEST_SIDE / longest)
-    picture = to_rgb(
-        resize_by(pixels if pixels.dtype == np.uint8 else to_8_bit(pixels), zoom)
-    ).copy()
+    picture = to_rgb(resize_by(for_display(pixels), zoom)).copy()
     to_picture = resize_affine(*np.divide(picture.shape[1::-1], pixels.shape[1::-1]))
     ellipses = ellipses.transform(to_picture)
     unit = max(1.0, (picture.shape[0] * picture.shape[1]) ** 0.5 / 900)

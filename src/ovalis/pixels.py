@@ -36,6 +36,11 @@ def to_8_bit(pixels: Pixels) -> Pixels:
     return cv2.convertScaleAbs(rows, alpha=255 / peak if peak else 1).reshape(pixels.shape)
 
 
+def for_display(pixels: Pixels) -> Pixels:
+    """8-bit pictures as they are, and deeper ones stretched to 8 bits."""
+    return pixels if pixels.dtype == np.uint8 else to_8_bit(pixels)
+
+
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     """Resample without aliasing. Exact halvings first: they are many times faster than one step."""
     while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:

@@ -1,7 +1,5 @@
 """What the commands share: options, their parsing, and where text goes."""
 
-import math
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ovalis.errors import OvalisError
+from ovalis.options import parse_mm_per_px
 
 if TYPE_CHECKING:
     from ovalis.gauging.millimetres import Scale
@@ -88,31 +87,6 @@ def progress_bar(what: str) -> Iterator[Callable[[float, str], None]]:
     ) as bar:
         task = bar.add_task(what, total=1, words="")
         yield lambda share, words: bar.update(task, completed=share, words=words)
-
-
-def parse_pair(text: str, option: str, separators: str, example: str) -> tuple[float, float]:
-    """Two numbers above zero, such as `140x38`."""
-    try:
-        first, second = map(float, re.split(f"[{separators}]", text))
-        if 0 < first < math.inf and 0 < second < math.inf:
-            return first, second
-    except ValueError:
-        pass
-    raise OvalisError(f"{option} takes numbers above 0, as in {example}; not '{text}'")
-
-
-def parse_size(text: str) -> tuple[float, float]:
-    return parse_pair(text, "--size", "xX×", "140x38")
-
-
-def parse_mm_per_px(text: str) -> tuple[float, float]:
-    if re.fullmatch(r"\d+,\d+", text) and text[0] == "0":
-        raise OvalisError(
-            f"--mm-per-px takes a decimal point: {text.replace(',', '.')}, not {text}"
-        )
-    return parse_pair(
-        text if "," in text else f"{text},{text}", "--mm-per-px", ",", "0.05 or 0.05,0.2"
-    )
 
 
 def parse_scale(mm_per_px: str | None, calibration: Path | None) -> "Scale | None":

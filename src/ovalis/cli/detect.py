@@ -1,6 +1,5 @@
 """`ovalis detect`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,7 +17,7 @@ from ovalis.cli.console import (
     progress_bar,
     say,
 )
-from ovalis.errors import OvalisError
+from ovalis.options import parse_range
 
 if TYPE_CHECKING:
     from ovalis.batch.work import FileResult
@@ -63,7 +62,7 @@ def detect(
     from ovalis.io.files import protect_inputs
 
     protect_inputs([csv, json], filter(None, [calibration]))
-    options = {"threshold": threshold, "diameter": _parse_range(diameter), "rims": rims}
+    options = {"threshold": threshold, "diameter": parse_range(diameter), "rims": rims}
     scale, shown = parse_scale(mm_per_px, calibration), set()
     with progress_bar("Detecting") as advance:
 
@@ -96,15 +95,3 @@ def detect(
                 note(f"ovalis: {error}")
         note(f"ovalis: {counted(run.failures, 'file')} of {run.files} could not be processed")
         raise typer.Exit(2)
-
-
-def _parse_range(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        low, high = text.split(":")
-        return float(low or 0), float(high or math.inf)
-    except ValueError:
-        raise OvalisError(
-            f"--diameter takes MIN:MAX in pixels, as in 20:60; not '{text}'"
-        ) from None

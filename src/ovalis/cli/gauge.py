@@ -15,11 +15,11 @@ from ovalis.cli.console import (
     Model,
     Paths,
     note,
-    parse_pair,
     parse_scale,
     say,
 )
 from ovalis.errors import OvalisError
+from ovalis.options import parse_pair
 
 
 def calibrate(

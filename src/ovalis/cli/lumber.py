@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from ovalis.cli.console import Model, parse_mm_per_px, parse_size, say, say_fields
+from ovalis.cli.console import Model, say, say_fields
 from ovalis.errors import OvalisError
+from ovalis.options import parse_mm_per_px, parse_size
 
 
 def align(

@@ -37,11 +37,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" + ("" if number == 1 else "s")
 
 
+def colour_indices(found: Ellipses, classes: Sequence[str]) -> list[int]:
+    if len(classes) > 1:
+        return [classes.index(name) if name in classes else len(classes) for name in found.label]
+    return list((found.columns["size_class"] - 1).tolist())
+
+
 def overlay(pixels: Pixels, found: Ellipses, classes: Sequence[str] = ()) -> Pixels:
     """A detector's result drawn on its picture, as 8-bit RGB."""
-    if len(classes) > 1:
-        indices = [classes.index(name) if name in classes else len(classes) for name in found.label]
-    else:
-        indices = (found.columns["size_class"] - 1).tolist()
     legend = groups(found, classes) or [("nothing found", (150, 150, 150))]
-    return draw(pixels, found, [class_colour(index) for index in indices], legend)
+    return draw(pixels, found, list(map(class_colour, colour_indices(found, classes))), legend)

@@ -68,6 +68,13 @@ def half_sides(params: Floats) -> Floats:
     return np.sqrt(np.stack([xx, yy], axis=1))
 
 
+def mahalanobis(params: Floats, points: Array) -> Floats:
+    """How far (..., 2) points are from (..., 5) ellipses' centres; 1 on the outline."""
+    cx, cy, a, b, theta = _unstack(params)
+    local = (points[..., 0] - cx + 1j * (points[..., 1] - cy)) * np.exp(-1j * theta)
+    return np.asarray(np.hypot(local.real / a, local.imag / b))
+
+
 def kl_divergence(proposal: Table, target: Table, xp: ModuleType = np) -> Table:
     """KL(proposal ‖ target), Eq. 9, row by row."""
     px, py, pa, pb, pt = _unstack(proposal)

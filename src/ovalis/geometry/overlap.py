@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ovalis.arrays import Floats, Ints
-from ovalis.geometry.gaussian import half_sides
+from ovalis.geometry.gaussian import half_sides, mahalanobis
 from ovalis.jit import kernel
 
 # Nodes crowd towards the ends of the range, where a chord's length has a square-root cusp.
@@ -29,11 +29,8 @@ def pixel_grid_iou(first: Floats, second: Floats) -> float:
         (both[:, :2] - half_sides(both)).min(axis=0),
         (both[:, :2] + half_sides(both)).max(axis=0),
     )
-    y, x = np.ogrid[math.floor(low[1]) : high[1] + 1, math.floor(low[0]) : high[0] + 1]
-    inside = []
-    for cx, cy, a, b, theta in both:
-        local = (x - cx + 1j * (y - cy)) * np.exp(-1j * theta)
-        inside.append((local.real / a) ** 2 + (local.imag / b) ** 2 <= 1)
+    grid = np.mgrid[math.floor(low[0]) : high[0] + 1, math.floor(low[1]) : high[1] + 1].T
+    inside = [mahalanobis(ellipse, grid) <= 1 for ellipse in both]
     return float((inside[0] & inside[1]).sum() / max(1, (inside[0] | inside[1]).sum()))
 
 

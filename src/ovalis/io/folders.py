@@ -30,6 +30,8 @@ def list_images(folder: Path) -> Iterator[str]:
 def find_images(paths: Sequence[str | os.PathLike[str]]) -> tuple[Path, list[str]]:
     """The folder that holds all these files and folders, and each image's name relative to it."""
     given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
+    if not any(map(Path.exists, given)):
+        raise OvalisError(f"There is no such file or folder: {', '.join(map(str, paths))}")
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
     names: dict[str, None] = {}
     for path in given:

@@ -53,6 +53,13 @@ def read_pages(path: str | os.PathLike[str]) -> Iterator[tuple[int | None, Pixel
         pixels = following
 
 
+def count_pages(path: Path) -> list[int | None]:
+    """The numbers that `read_pages` would give a TIFF file's pages, without decoding them."""
+    stack = path.suffix.lower() in (".tif", ".tiff") and str(path).isprintable()
+    count = cv2.imcount(str(path)) if stack else 1
+    return [None] if count <= 1 else list(range(1, count + 1))
+
+
 def as_pixels(image: ImageLike) -> Pixels:
     """The pixels of a path, a NumPy array (grey, RGB or RGBA) or a Pillow image."""
     if isinstance(image, str | os.PathLike):

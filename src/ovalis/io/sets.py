@@ -11,7 +11,7 @@ from ovalis.arrays import Pixels
 from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
 from ovalis.io.folders import list_images, page_name
-from ovalis.io.images import read_image, read_pages
+from ovalis.io.images import count_pages, read_image
 from ovalis.io.labels import masks, yolo
 from ovalis.io.labels.documents import SUFFIXES, Document, read_document
 from ovalis.io.labels.regions import Annotation
@@ -138,13 +138,9 @@ class NameIndex:
 def _add_negatives(
     found: dict[tuple[str, int], LabelledImage], names: list[str], root: Path
 ) -> None:
-    nothing, stacks = Annotation("", "").ellipses(), {name for name, page in found if page}
+    nothing = Annotation("", "").ellipses()
     for name in names:
-        # Only TIFF holds pages in practice, and counting them means decoding.
-        paged = name in stacks or (
-            (name, 0) not in found and name.lower().endswith((".tif", ".tiff"))
-        )
-        for page in [number for number, _ in read_pages(root / name)] if paged else [None]:
+        for page in count_pages(root / name):
             found.setdefault(
                 (name, page or 0), LabelledImage(page_name(name, page), root / name, nothing, page)
             )

@@ -47,6 +47,11 @@ class Row:
             pass
         raise OvalisError(f"{self.where}: {column} must be a plain number, not '{cell}'")
 
+    def value(self, column: str) -> str | float:
+        """For a column that is only passed on: a signed number stays a number, all else is text."""
+        cell = self.cells.get(column, "")
+        return self.number(column) if re.fullmatch(r"[+-]\d+([.]\d+)?", cell) else self.text(column)
+
     def flag(self, column: str) -> bool:
         cell = self.cells.get(column, "").lower().replace(",", ".")
         if cell not in _YES | _NO:

@@ -34,7 +34,7 @@ def match_table(path: Path, section: Section) -> tuple[str, int, int]:
     )
     table = [
         [
-            knot if name == "knot" else _number(row, name) if name in NUMBERS else row.text(name)
+            knot if name == "knot" else _number(row, name) if name in NUMBERS else row.value(name)
             for name in names
         ]
         for row, knot in matched

@@ -103,7 +103,7 @@ class Canvas:
         x, y = points[..., 0].clip(0, self.width - 1), points[..., 1].clip(0, self.height - 1)
         inside = (x[1] == points[1, ..., 0]) & (y[1] == points[1, ..., 1])
         open_to_view = inside & (self._top[y[0], x[0]] <= things[:, None])
-        contrast = np.ptp(self.pixels[y, x].clip(0, 255), axis=0).mean(axis=-1)
+        contrast = np.ptp(self.pixels[y, x].clip(0, 255), axis=0) @ (0.3, 0.5, 0.2)
         total = inside.sum(axis=1).clip(1)
         clear = (open_to_view & (contrast > least_contrast)).sum(axis=1) / total
         rims = Ellipses(shapes, label="round", columns={"ignore": doubtful | (clear < 0.55)})

@@ -56,10 +56,11 @@ def render_scene(
         )
         canvas.pixels *= cv2.merge([light] * 3)
     noise_level = log_uniform(rng, 0.5, 9)
+    blur = log_uniform(rng, 0.3, 1.45)
+    canvas.pixels = cv2.GaussianBlur(canvas.pixels, (0, 0), blur)
     truth = canvas.truth(least_contrast=7 + noise_level)
     quality = int(rng.uniform(30, 95)) if rng.random() < 0.5 else None
-    blur = log_uniform(rng, 0.3, 1.45)
-    return textures.photograph(canvas.pixels, rng, blur, noise_level, quality), truth
+    return textures.photograph(canvas.pixels, rng, 0, noise_level, quality), truth
 
 
 def _pick_kind(rng: Generator) -> Kind:

@@ -96,7 +96,7 @@ def photograph(
     scene: Array, rng: Generator, blur: float, noise_level: float, jpeg_quality: int | None = None
 ) -> Pixels:
     """The uint8 picture of a float scene."""
-    soft = cv2.GaussianBlur(scene, (0, 0), blur)
+    soft = cv2.GaussianBlur(scene, (0, 0), blur) if blur else scene
     grain = rng.standard_normal(scene.shape[:2], np.float32) * noise_level
     noisy = soft + (cv2.merge([grain] * 3) if scene.ndim == 3 else grain)
     pixels = cv2.convertScaleAbs(np.maximum(noisy, 0))

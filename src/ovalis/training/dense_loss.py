@@ -17,7 +17,7 @@ from ovalis.training.networks import DenseNetwork, standardise
 from ovalis.training.samples import IGNORED, Sample
 
 _SHAPE_WEIGHT, _CLASS_WEIGHT, _FRINGE_WEIGHT = 2.5, 0.2, 0.3
-_CROWD = 10
+_CROWD = 16
 
 
 class DenseObjective(nn.Module):
@@ -53,10 +53,10 @@ class DenseObjective(nn.Module):
         # Without this a large object, which has many slots, would outweigh small ones.
         balance = np.bincount(rows[core], minlength=len(params)).clip(1)[rows] ** -0.5
         # Nor should a crowded image outweigh many sparse ones.
-        crowd = np.diff(first_rows)[owned // len(anchors)]
-        balance *= np.minimum(1, _CROWD / crowd) ** 0.5
+        by_image = (_CROWD / np.diff(first_rows).clip(_CROWD)) ** 0.5
+        balance *= by_image[owned // len(anchors)]
         total = max(float(balance[core].sum()), len(samples) / 2)
-        score_weight = (owner < 0).astype(np.float32)
+        score_weight = (owner < 0) * np.repeat(by_image.astype(np.float32), len(anchors))
         score_weight[owned] = core * balance * 1.5
 
         def tensor(values: object) -> Tensor:

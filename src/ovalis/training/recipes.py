@@ -28,8 +28,8 @@ KNOT_AUGMENTATION = Augmentation(
 
 ROUND_SCALE = WorkingScale(largest_radius=35)
 ROUND_LAYOUT = Layout(
-    widths=(16, 32, 64, 96),
-    depths=(0, 1, 3, 3),
+    widths=(16, 48, 64, 96),
+    depths=(0, 1, 2, 3),
     heads=(
         Head(stride=4, radii=(2.4, 3.2, 4.3, 5.7)),
         Head(stride=8, radii=(7.4, 9.6, 12.4, 16, 20.7, 26.7, 34.5)),

@@ -31,7 +31,7 @@ def round_source(data: Path, seed: int, with_logs: bool) -> Source:
     empty = np.empty((0, 5)), np.empty(0, np.intp)
     sources = [
         (0.70, _scenes(surfaces, seed)),
-        (0.15, pyramid_crops(washers, replace(PHOTO_AUGMENTATION, object_share=0.45))),
+        (0.17, pyramid_crops(washers, replace(PHOTO_AUGMENTATION, object_share=0.45))),
         (0.01, crops([Sample(wood, *empty) for wood in clear_wood], PHOTO_AUGMENTATION)),
     ]
     if with_logs:

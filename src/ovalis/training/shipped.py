@@ -64,12 +64,12 @@ def knots_rcnn(data: Path, out: Path, start: Path | None) -> ModelCard:
 def round_base(data: Path, out: Path, start: Path | None) -> ModelCard:
     """The first stage of `round`. It has seen no logs, so it also serves to measure teaching."""
     card = recipes.ROUND_CARD.model_copy(update=_origin("round-base", RENDERED, WASHERS, KNOTS))
-    return _train_round(card, data, out, None, Schedule(steps=6_000))
+    return _train_round(card, data, out, None, Schedule(steps=4_000))
 
 
 def round_final(data: Path, out: Path, start: Path | None) -> ModelCard:
     origin = _origin("round", RENDERED, LOGS, WASHERS, KNOTS, start="round-base")
-    schedule = Schedule(steps=24_000, learning_rate=3e-3, seed=1)
+    schedule = Schedule(steps=23_000, learning_rate=3e-3, seed=1)
     return _train_round(recipes.ROUND_CARD.model_copy(update=origin), data, out, start, schedule)
 
 

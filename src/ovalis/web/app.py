@@ -1,0 +1,86 @@
+"""The application: `POST /api/detect`, the health check, and the page's files."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import FastAPI, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+from pydantic_core import to_json
+
+from ovalis import __version__
+from ovalis.api import Detector
+from ovalis.errors import OvalisError
+from ovalis.geometry.rims import Rims
+from ovalis.io.images import decode_image
+from ovalis.io.results import image_record
+from ovalis.options import parse_mm_per_px, parse_range
+from ovalis.parallel import core_count
+from ovalis.web.guard import Guard
+from ovalis.web.page import choose_model, page_routes
+from ovalis.web.schemas import Detection
+from ovalis.web.workspace import NoSuchImageError, Workspace
+
+_IMAGE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+
+def create_app(folder: Path, models: Mapping[str, Detector], token: str | None = None) -> FastAPI:
+    """The first of `models` is the default."""
+    # The interactive documentation would load its scripts from another site.
+    app = FastAPI(title="Ovalis", version=__version__, docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, token=token)
+    workers = ThreadPoolExecutor(core_count())  # also bounds how many images are decoded at once
+
+    @app.post("/api/detect", response_model=Detection, openapi_extra=_IMAGE_BODY)
+    async def detect(
+        request: Request,
+        model: str | None = None,
+        threshold: float | None = None,
+        diameter: Annotated[str | None, Query(description="MIN:MAX in pixels")] = None,
+        rims: Rims = "all",
+        mm_per_px: Annotated[str | None, Query(description="X or X,Y")] = None,
+        name: Annotated[str, Query(description="Returned as `image`")] = "upload",
+    ) -> Response:
+        """Find the outlines in the image whose bytes are the body."""
+        detector, sizes = choose_model(models, model), parse_range(diameter)
+        scale, data = parse_mm_per_px(mm_per_px) if mm_per_px else None, await request.body()
+
+        def work() -> bytes:
+            pixels = decode_image(data, "The upload")
+            found = detector(pixels, threshold=threshold, diameter=sizes, rims=rims, scale=scale)
+            return to_json(image_record(name, pixels.shape, found))
+
+        answer = await asyncio.get_running_loop().run_in_executor(workers, work)
+        return Response(answer, media_type="application/json")
+
+    @app.get("/api/health")
+    async def health() -> dict[str, str]:
+        """Answers once every model is loaded."""
+        return {"status": "ok", "version": __version__}
+
+    @app.exception_handler(OvalisError)
+    async def bad_input(request: Request, error: OvalisError) -> Response:
+        detail = str(error).encode(errors="replace").decode()
+        return JSONResponse({"detail": detail}, 404 if isinstance(error, NoSuchImageError) else 400)
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_request(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return JSONResponse({"detail": f"{first['loc'][-1]!a}: {first['msg']}"}, 422)
+
+    @app.exception_handler(OSError)
+    async def cannot_store(request: Request, error: OSError) -> Response:
+        return JSONResponse({"detail": f"The folder cannot be written: {error.strerror}"}, 507)
+
+    app.include_router(page_routes(Workspace(folder), models))
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return app

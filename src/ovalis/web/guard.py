@@ -1,0 +1,73 @@
+"""Who may talk to the server, and how much they may send."""
+
+import ipaddress
+import secrets
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ovalis.limits import MAX_UPLOAD_BYTES
+
+_TOO_LARGE = f"The upload is larger than the limit of {MAX_UPLOAD_BYTES // 10**6} MB"
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
+
+
+class Guard:
+    """Without a token, only loopback names are answered, which defeats DNS rebinding."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app, self._token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
+            return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
+        received = 0
+
+        async def limited() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_UPLOAD_BYTES:
+                raise HTTPException(413, _TOO_LARGE)
+            return message
+
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await self._app(scope, limited, with_headers)
+
+    def _refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
+        host = headers.get("host", "")
+        name, _, port = host.rpartition(":")
+        if not self._token and not is_loopback(name if port.isdecimal() else host):
+            return 403, "This server answers only to localhost"
+        if "origin" in headers and headers["origin"].partition("://")[2] != host:
+            return 403, "Requests from other sites are refused"
+        if path.startswith("/api/") and path != "/api/health":
+            if headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+                return 403, "Requests from other sites are refused"
+            given = headers.get("authorization", "").encode()
+            if self._token and not secrets.compare_digest(given, f"Bearer {self._token}".encode()):
+                return 401, "Send the server's token as 'Authorization: Bearer TOKEN'"
+        length = headers.get("content-length", "")
+        return (
+            (413, _TOO_LARGE) if length.isdecimal() and float(length) > MAX_UPLOAD_BYTES else None
+        )

@@ -50,7 +50,8 @@ def test_resume_after_kill_9(archive, tmp_path):
         "def step(result, done, total):\n"
         "    o._JOURNAL_SECONDS = 0 if done < 50 else 99\n"
         "    if done == 150: os.kill(os.getpid(), 9)\n"
-        "r.detect_files(sys.argv[1:2], csv=pathlib.Path(sys.argv[2]), json=pathlib.Path(sys.argv[3]), on_file=step)"
+        "images, csv, json = map(pathlib.Path, sys.argv[1:])\n"
+        "r.detect_files([images], csv=csv, json=json, on_file=step)"
     )
     assert (
         subprocess.run([sys.executable, "-c", script, archive[0], *paths.values()]).returncode == -9

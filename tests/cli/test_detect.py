@@ -7,7 +7,19 @@ from ovalis.io.images import read_image, write_image
 from ovalis.io.sets import read_set
 from tests.pictures import THREE_HOLES, plate, read_rows
 
-COMMANDS = ["demo", "detect", "evaluate", "train", "convert", "align", "board", "match", "calibrate", "inspect", "serve"]
+COMMANDS = [
+    "demo",
+    "detect",
+    "evaluate",
+    "train",
+    "convert",
+    "align",
+    "board",
+    "match",
+    "calibrate",
+    "inspect",
+    "serve",
+]
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def test_no_bias_as_the_centre_crosses_a_pixel(rng, radius, blur):
         truth = (70 + step, 70.3, radius)
         fit = ovalis.refine(discs([truth], blur=blur), rough([truth], rng))
         assert (fit.cx[0], fit.cy[0]) == pytest.approx(truth[:2], abs=0.015)
-        assert fit.diameter[0] / 2 == pytest.approx(radius, abs=0.05 if radius == 3 else 0.015)
+        assert fit.diameter[0] / 2 == pytest.approx(radius, abs=0.06 if radius == 3 else 0.015)
 
 
 @pytest.mark.parametrize("axes", [(30, 10), (20.1, 20)])

@@ -82,7 +82,7 @@ def test_a_missing_hole_is_marked_where_it_belongs(spec, find_round, rng):
     verdict = inspect(image, spec, find_round)
     x, y = CAMERA.project(PART[0, :2])
     assert verdict.missing.params[0, :2] == pytest.approx((x, y), abs=0.2)
-    assert verdict.overlay(image)[round(y), round(x)].tolist() == [255, 55, 55]
+    assert verdict.overlay(image)[round(2 * y), round(2 * x)].tolist() == [255, 55, 55]
 
 
 def test_what_was_not_measured_never_passes(spec, find_round, rng):

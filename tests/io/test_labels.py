@@ -102,7 +102,8 @@ EXPORTS = {
     "cvat mask": (
         "a.xml",
         cvat(
-            f'<mask label="knot" left="0" top="0" width="200" height="160" rle="{str(runs(MASK.ravel()))[1:-1]}"/>'
+            f'<mask label="knot" left="0" top="0" width="200" height="160" '
+            f'rle="{str(runs(MASK.ravel()))[1:-1]}"/>'
         ),
         OURS,
     ),

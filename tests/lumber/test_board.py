@@ -121,7 +121,10 @@ def test_matching_in_any_unit_and_order_with_faces_missing_and_false(rng):
 
 
 def test_the_match_command_fills_in_the_table(run, tmp_path):
-    table = "Board;Face;X;Y;Z;A;B;Theta;Note\n007;0;10,0;2;0;0,5;0,4;0;=1\n007;0;60;2;0;0,5;0,4;0;\n007;2;10,2;3;1,5;0,5;0,4;-0,1;\n"
+    table = (
+        "Board;Face;X;Y;Z;A;B;Theta;Note\n"
+        "007;0;10,0;2;0;0,5;0,4;0;=1\n007;0;60;2;0;0,5;0,4;0;\n007;2;10,2;3;1,5;0,5;0,4;-0,1;\n"
+    )
     (tmp_path / "faces.csv").write_text(table)
     assert run("match", "faces.csv", "--size", "5.5x1.5", "--csv", "out.csv").status == 0
     rows = read_rows(tmp_path / "out.csv")

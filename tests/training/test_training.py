@@ -122,7 +122,18 @@ def test_the_svm_trains_on_a_users_set(run, one_class, tmp_path):
 
 
 def test_the_two_stage_detector_trains(run, parts, tmp_path):
-    options = ["--method", "rcnn", "--from", "knots-rcnn", "--loss", "kl", "--pooling", "oriented", "--steps", "120"]
+    options = [
+        "--method",
+        "rcnn",
+        "--from",
+        "knots-rcnn",
+        "--loss",
+        "kl",
+        "--pooling",
+        "oriented",
+        "--steps",
+        "120",
+    ]
     assert run("train", parts, "--out", "two", *options).status == 0
     card = ovalis.load(tmp_path / "two").card
     assert RcnnSettings(**card.settings) == RcnnSettings(loss="kl", pooling="oriented")
@@ -136,7 +147,17 @@ def test_the_papers_protocol_runs_whole(run, one_class, tmp_path):
     (one_class / "labels.csv").write_text(
         "\n".join([lines[0], *(f"board{line[0]}_a{line[1:]}" for line in lines[6::16])])
     )
-    options = ["--method", "rcnn", "--proposals", "rpn", "--loss", "l2", "--paper-protocol", "--epochs", "2"]
+    options = [
+        "--method",
+        "rcnn",
+        "--proposals",
+        "rpn",
+        "--loss",
+        "l2",
+        "--paper-protocol",
+        "--epochs",
+        "2",
+    ]
     assert run("train", one_class, "--out", "paper", *options).status == 0
     assert "test f1" in ovalis.load(tmp_path / "paper").card.scores
     assert sorted(file.name for file in (tmp_path / "paper").iterdir()) == [

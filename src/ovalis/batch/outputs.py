@@ -27,11 +27,11 @@ class Journal(Strict):
     settings: dict[str, str]
     files: int = 0
     names_digest: str = hashlib.sha256().hexdigest()
-    lengths: dict[str, int] = {}  # noqa: RUF012 (pydantic copies defaults)
+    lengths: dict[str, int] = {}
     images: int = 0
     objects: int = 0
     failures: int = 0
-    errors: list[str] = []  # noqa: RUF012
+    errors: list[str] = []
 
 
 class Outputs:

@@ -45,7 +45,7 @@ class Job:
     def empty_result(self) -> Ellipses:
         """It has the run's columns. Making it checks the model and every option."""
         calibrated = isinstance(self.options.get("scale"), Calibration)
-        options = self.options | ({"scale": 1.0} if calibrated else {})
+        options: dict[str, Any] = self.options | ({"scale": 1.0} if calibrated else {})
         return self.detector()(np.zeros((1, 1), np.uint8), **options)
 
 

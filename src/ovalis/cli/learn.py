@@ -4,6 +4,7 @@ import json as json_module
 import shlex
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -35,7 +36,7 @@ def evaluate(
     from ovalis.api import Detector
     from ovalis.io.files import protect_inputs, write_text
     from ovalis.io.labels.documents import read_document
-    from ovalis.io.sets import read_set
+    from ovalis.io.sets import LabelledImage, read_set
 
     rules, detector, images = (
         evaluation.Rules(iou, rims, excuse_other_rims),
@@ -46,8 +47,13 @@ def evaluate(
     if json and json.is_file() and json.stat().st_size and read_document(json):
         raise OvalisError(f"{json} holds labels and will not be overwritten")
     with progress_bar("Evaluating") as advance:
-        counted = (advance(k / len(images), "") or image for k, image in enumerate(images))  # type: ignore[func-returns-value]
-        figures = evaluation.evaluate(detector, counted, rules)
+
+        def counted() -> Iterator[LabelledImage]:
+            for done, image in enumerate(images):
+                advance(done / len(images), f"{done} of {len(images)} images")
+                yield image
+
+        figures = evaluation.evaluate(detector, counted(), rules)
     say_fields(figures)
     if json:
         write_text(json, json_module.dumps(figures, indent=2) + "\n")

@@ -33,7 +33,7 @@ def predict_tiled(predict: Predict, pixels: Pixels, floor: float, multiple: int)
         own = (centres >= (left - _SLACK, top - _SLACK)) & (
             centres < (right + _SLACK, bottom + _SLACK)
         )
-        parts.append(found.take(own.all(axis=1)))
+        parts.append(found.take(own[:, 0] & own[:, 1]))
     return join(parts)
 
 

@@ -112,7 +112,7 @@ def _fit_rows(grey: Array, circles: Floats, first: int, stop: int) -> None:
 def _best_edge(grey: Array, point_x: float, point_y: float, t: int) -> tuple[float, int, int]:
     """Eq. 6. Pe and Po are at most 1, so the search ends once Pd alone cannot beat the best."""
     best, best_x, best_y = 0.0, 0, 0
-    near_x, near_y = int(math.floor(point_x + 0.5)), int(math.floor(point_y + 0.5))
+    near_x, near_y = math.floor(point_x + 0.5), math.floor(point_y + 0.5)
     for k in range(_NEARNESS.shape[1]):
         if _NEARNESS[t, k] <= max(best, _NEGLIGIBLE):
             break

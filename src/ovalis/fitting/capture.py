@@ -137,7 +137,7 @@ def _describe_edge(
     """From the mean gradient across the fitted outline."""
     mean = np.zeros(_SAMPLES)
     for ray in range(len(rays)):
-        shift = int(math.floor(rays[ray, _FITTED] / step + 0.5))
+        shift = math.floor(rays[ray, _FITTED] / step + 0.5)
         sign = polarity
         if abs(shift) <= _REACH and gradients[ray, _REACH + shift] * polarity < 0:
             sign = -polarity

@@ -18,6 +18,7 @@ from ovalis.jit import kernel
 _UNKNOWNS = 12
 _MOVES = np.array([OFFSET] * 5 + [BLUR] + [INSIDE] * 3 + [OUTSIDE] * 3)
 """Which quantity of a sector each unknown changes."""
+_MODEL_ERROR = 0.004  # no real blur is closer than this to a Gaussian, as a share of the contrast
 _MEDIAN_OF_SQUARE = 0.455  # of a standard normal
 
 
@@ -107,7 +108,7 @@ def _measure_spread(
             scratch[count] = sums[sector, RESIDUAL, RESIDUAL] / (sums[sector, 0, 5] - 1)
             count += 1
     contrast = planes[3 * OUTSIDE] - planes[3 * INSIDE]
-    noise = median(scratch, count) + 1e-8 * contrast * contrast + 1e-30
+    noise = median(scratch, count) + (_MODEL_ERROR * contrast) ** 2 + 1e-30
     for side in (INSIDE, OUTSIDE):
         count, area = 0, 1e-9
         for sector in range(len(sums)):
@@ -118,7 +119,7 @@ def _measure_spread(
                 area += sums[sector, side, side]
         excess = median(scratch, count) / _MEDIAN_OF_SQUARE - 1.5 * noise * count / area
         spread[side] = max(excess, 1e-3 * noise)
-    return noise
+    return float(noise)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Counting objects by size."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ def group_sizes(diameters: Floats) -> Ints:
     _, bins, counts = np.unique(sizes // _BIN, return_inverse=True, return_counts=True)
     sums = [counts, np.bincount(bins, sizes), np.bincount(bins, sizes**2), np.ones(len(counts))]
     groups = np.column_stack(sums).tolist()  # count, sum, sum of squares, bins
-    costs = [_merging_cost(low, high) for low, high in zip(groups, groups[1:], strict=False)]
+    costs = [_merging_cost(low, high) for low, high in itertools.pairwise(groups)]
     while costs and (least := min(costs)) < math.inf:
         k = costs.index(least)
         groups[k] = [low + high for low, high in zip(groups[k], groups.pop(k + 1), strict=True)]

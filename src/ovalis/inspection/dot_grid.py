@@ -15,7 +15,7 @@ _STARTS, _MISS_SHARE, _SIZE_RATIO = 8, 0.3, 1.45
 def order_grid(dots: Ellipses, columns: int, rows: int) -> Ellipses:
     """The grid's dots row by row. Rows run as nearly left to right as the picture allows."""
     centres, largest = dots.params[:, :2], 0
-    starts = (
+    starts: Ints | list[int] = (
         np.argsort(np.hypot(*(centres - np.median(centres, axis=0)).T)) if len(dots) > 4 else []
     )
     for start in [*starts[:_STARTS], *starts[:: max(1, len(starts) // _STARTS)]]:

@@ -22,9 +22,10 @@ def list_images(folder: Path) -> Iterator[str]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         prefix = "".join(part + "/" for part in Path(parent).relative_to(folder).parts)
         for name in sorted(files):
-            if not name.startswith(".") and not name.endswith(OVERLAY_SUFFIX):
-                if name.lower().endswith(IMAGE_SUFFIXES) or _opens_as_image(Path(parent, name)):
-                    yield prefix + name
+            if name.startswith(".") or name.endswith(OVERLAY_SUFFIX):
+                continue
+            if name.lower().endswith(IMAGE_SUFFIXES) or _opens_as_image(Path(parent, name)):
+                yield prefix + name
 
 
 def find_images(paths: Sequence[str | os.PathLike[str]]) -> tuple[Path, list[str]]:

@@ -149,7 +149,8 @@ def _check_faces(faces: Sequence[Face], section: Section | None) -> None:
     odd = max(faces, key=lambda face: abs(face.length - usual))
     if abs(odd.length - usual) > _LENGTH_TOLERANCE * usual:
         raise OvalisError(
-            f"{odd.name}: the board is {odd.length} scan lines long here but about {usual:.0f} in the other faces"
+            f"{odd.name}: the board is {odd.length} scan lines long here "
+            f"but about {usual:.0f} in the other faces"
         )
     if section and len(faces) == 4 and section.width > 1.3 * section.thickness:
         for wide, narrow in zip(faces[::2], faces[1::2], strict=True):

@@ -60,7 +60,7 @@ def survey(pixels: Pixels) -> Scan:
         raise OvalisError(_NO_BOARD)
     # From the first to the last stretch that is too long to be debris.
     runs = np.split(wide, np.flatnonzero(np.diff(wide) > 1) + 1)
-    runs = [run for run in runs if len(run) >= 0.1 * max(map(len, runs))]
+    runs = [run for run in runs if len(run) >= 0.015 * max(map(len, runs))]
     on_board = np.zeros(len(lines), bool)
     on_board[runs[0][0] : runs[-1][-1] + 1] = True
     return Scan(

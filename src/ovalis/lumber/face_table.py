@@ -23,7 +23,8 @@ def read_face_table(path: Path, section: Section) -> dict[str, tuple[list[Row], 
 
 def match_table(path: Path, section: Section) -> tuple[str, int, int]:
     """The table as CSV text with `knot` filled in, and the numbers of faces and of knots."""
-    matched, knots = [], 0
+    matched: list[tuple[Row, int]] = []
+    knots = 0
     for rows, faces in read_face_table(path, section).values():
         numbers = match_faces(faces, section).tolist()
         matched += zip(rows, numbers, strict=True)
@@ -51,10 +52,11 @@ def _faces(rows: list[Row], section: Section) -> KnotFaces:
     face, x, y, z, a, b, theta = np.array(
         [[row.number(name) for name in NUMBERS] for row in rows]
     ).T
+    board = f"a board of {section.width:g}x{section.thickness:g}; are the units the same?"
     checks = {
         "face must be 0, 1, 2 or 3": np.isin(face, range(4)),
         "a and b must be above 0": (a > 0) & (b > 0),
-        f"y and z lie outside a board of {section.width:g}x{section.thickness:g}; are the units the same?": (
+        f"y and z do not lie on {board}": (
             (np.abs(y - section.width / 2) < 0.75 * section.width + a)
             & (np.abs(z - section.thickness / 2) < section.thickness + a)
         ),
@@ -64,9 +66,7 @@ def _faces(rows: list[Row], section: Section) -> KnotFaces:
             raise OvalisError(f"{rows[good.argmin()].where}: {fault}")
     far = np.concatenate([y[face == 1] / section.width, z[face == 2] / section.thickness])
     if len(far) and np.median(far) < 0.6:
-        raise OvalisError(
-            f"{rows[0].where}: faces 1 and 2 do not lie on a board of {section.width:g}x{section.thickness:g}; are the units the same?"
-        )
+        raise OvalisError(f"{rows[0].where}: faces 1 and 2 do not lie on {board}")
     return KnotFaces(
         face.astype(np.intp), np.column_stack([x, np.where(face % 2, z, y), a, b, theta])
     )

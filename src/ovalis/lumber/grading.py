@@ -22,7 +22,7 @@ class ClassLimits(Strict):
     max_diameter_mm: Limit | None = None
     max_width_across_mm: Limit | None = None
     max_edge_knot_width_mm: Limit | None = None
-    forbidden: list[str] = []  # noqa: RUF012 (pydantic copies defaults)
+    forbidden: list[str] = []
     """Knot classes, such as "missing"."""
 
 

@@ -33,7 +33,7 @@ class Weights(NamedTuple):
     """The cost of having a third face at all."""
 
 
-def match_faces(faces: KnotFaces, section: Section, weights: Weights = Weights()) -> Ints:  # noqa: B008
+def match_faces(faces: KnotFaces, section: Section, weights: Weights = Weights()) -> Ints:
     """A knot number for each face, from 1 along the board. A knot has one to three faces."""
     centres = faces.centres(section) / section.width
     sizes = np.sqrt(faces.params[:, 2] * faces.params[:, 3]) / section.width
@@ -47,10 +47,10 @@ def match_faces(faces: KnotFaces, section: Section, weights: Weights = Weights()
         ]
         for others in (*itertools.combinations(ahead, 1), *itertools.combinations(ahead, 2)):
             group = (row, *others)
-            if len(set(faces.face[list(group)])) == len(group):
-                if (gain := _gain(group, faces.face, centres, sizes, weights)) > 0:
-                    groups.append(group)
-                    gains.append(gain)
+            distinct = len(set(faces.face[list(group)])) == len(group)
+            if distinct and (gain := _gain(group, faces.face, centres, sizes, weights)) > 0:
+                groups.append(group)
+                gains.append(gain)
     first = np.arange(len(order))
     for group in _best_disjoint(groups, gains, len(order)):
         first[list(group)] = group[0]

@@ -59,7 +59,7 @@ def _norm(first: Array, second: Array, k: float) -> float:
         else:
             for x in range(len(b)):
                 total += abs(np.float64(a[x] - b[x])) ** k
-        total += part
+        total += float(part)
     return math.sqrt(total) if k == 2 else float(total ** (1 / k))
 
 

@@ -152,7 +152,9 @@ def _chart_svg(ratio: AreaRatio, span: int, zoom: float) -> str:
         f'<path class="rule" d="M{mm * zoom:.0f} 0v{_CHART_HEIGHT + 6}"/>'
         for mm in range(0, int(span / zoom), step)
     )
-    worst = f'<rect class="worst" x="{x[ratio.worst] - WINDOW_MM * zoom / 2:.0f}" width="{WINDOW_MM * zoom:.0f}" height="{_CHART_HEIGHT}"/>'
+    window = WINDOW_MM * zoom
+    left = x[ratio.worst] - window / 2
+    worst = f'<rect class="worst" x="{left:.0f}" width="{window:.0f}" height="{_CHART_HEIGHT}"/>'
     return (
         f'<figure class="chart"><figcaption>Knot area ratio, 0 to {top:.1f}</figcaption>'
         f'<svg viewBox="0 0 {span} {_CHART_HEIGHT + 22}">{worst}{ticks}'

@@ -46,8 +46,11 @@ def _drift(first: Floats, last: Floats) -> Floats:
         steadier = min(wander, key=lambda offsets: float(np.abs(offsets).mean()))
         if np.abs(steadier).max() < tolerance + 0.04 * len(gap):
             middle[gap] += steadier
-    # A rough edge is not movement; a median smooths it and still keeps a step.
-    return _running_median(middle, _DRIFT_LINES)
+    # A rough edge is not movement. Quick changes count as far as both edges share them.
+    slow = _running_median(middle, _DRIFT_LINES)
+    quick, roughness = middle - slow, (widths - _running_median(widths, _DRIFT_LINES))[whole] / 2
+    shared = 1 - 2 * np.mean(roughness**2) / (np.mean(quick[whole] ** 2) + 1e-9)
+    return np.asarray(slow + max(0.0, shared) * quick)
 
 
 def _running_median(values: Floats, window: int = _SMOOTHING_LINES) -> Floats:

@@ -33,9 +33,10 @@ class Camera:
         turn = math.radians(self.tilt_degrees) * np.array([0.96, 0.28, 0])
         solid = np.insert(points.reshape(-1, 2), 2, 0, axis=1)
         place = np.array([0, 0, self.width / self.px_per_mm])
-        return np.asarray(
-            cv2.projectPoints(solid, turn, place, lens, np.array([*self.distortion, 0, 0]))[0]
-        ).reshape(points.shape)
+        projected = cv2.projectPoints(solid, turn, place, lens, np.array([*self.distortion, 0, 0]))[
+            0
+        ]
+        return np.asarray(projected, np.float64).reshape(points.shape)
 
     def photograph(
         self, holes: Floats, rng: Generator, blur: float = 0.9, noise: float = 2.5

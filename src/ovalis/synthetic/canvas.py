@@ -46,7 +46,7 @@ def scaled(shape: Floats, factor: float, shift: Floats | tuple[float, float] = (
 
 class Canvas:
     def __init__(self, background: Array, rng: Generator) -> None:
-        self.pixels = np.ascontiguousarray(background, np.float32)
+        self.pixels: Array = np.ascontiguousarray(background, np.float32)
         self.height, self.width = background.shape[:2]
         self.rng = rng
         self._grain = mottle(rng, _GRAIN, _GRAIN).astype(np.float32)

@@ -99,7 +99,7 @@ def render_face(
 
     truth = []
     for number, ((span, share), dead) in enumerate(zip(near, board.dead, strict=True), 1):
-        rough = textures.noise(rng, *share.shape, 3)
+        rough = textures.noise(rng, rows, share.shape[1], 3)
         tone = 1 + 0.09 * np.cos(share * 22) + 0.06 * rough - 0.5 * np.exp(-((share / 0.14) ** 2))
         tone -= (0.55 if dead else 0.15) * np.exp(-(((share - 0.92) / 0.1) ** 2))
         halo = (0.4 * np.exp(-((share / 1.45) ** 2)))[..., None]

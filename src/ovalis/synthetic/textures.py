@@ -35,7 +35,7 @@ def brushing(rng: Generator, height: int, width: int) -> Array:
     side = int(math.hypot(height, width))
     streaks = noise(rng, side, side, log_uniform(rng, 1, 4), log_uniform(rng, 15, 200))
     turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 180), 1)
-    turn[:, 2] -= ((side - width) / 2, (side - height) / 2)
+    turn[:, 2] = turn[:, 2] - np.array([side - width, side - height]) / 2
     return cv2.warpAffine(streaks, turn, (width, height))
 
 
@@ -61,7 +61,7 @@ def surface(
     """A (H, W, 3) surface and its mean colour. `photographs` must be H x W or larger."""
     kind = rng.random()
     if kind < 0.25 and photographs:
-        photograph = photographs[rng.integers(len(photographs))]
+        photograph = photographs[int(rng.integers(len(photographs)))]
         top, left = (
             rng.integers(n - m + 1) for n, m in zip(photograph.shape, (height, width), strict=False)
         )

@@ -46,12 +46,12 @@ class Augmentation:
 
 def crops(images: Sequence[Sample], augmentation: Augmentation) -> Source:
     """A source of augmented crops of these images."""
-    return lambda rng: augment(images[rng.integers(len(images))], augmentation, rng)
+    return lambda rng: augment(images[int(rng.integers(len(images)))], augmentation, rng)
 
 
 def pyramid_crops(images: Sequence[Sample], augmentation: Augmentation) -> Source:
     """Crops at each scale that the detector searches, most often where the objects suit it."""
-    levels = []
+    levels: list[tuple[float, Source]] = []
     for _ in range(3):
         radii = np.concatenate([np.sqrt(image.params[:, 2:4].prod(axis=1)) for image in images])
         suited = np.mean((radii > (8 if levels else 0)) & (radii < 40)) if len(radii) else 0

@@ -79,7 +79,7 @@ def fit(
         torch.default_generator.manual_seed(int(rng.integers(1 << 62)))
         with half_precision:
             losses = objective([source(rng) for _ in range(schedule.batch)])
-        total = sum(losses.values())
+        total = torch.stack(list(losses.values())).sum()
         total.backward()
         norm = nn.utils.clip_grad_norm_(objective.parameters(), 5.0)
         if not math.isfinite(total.item() + norm.item()):
@@ -90,7 +90,7 @@ def fit(
             _save(checkpoint, parts, step, time.monotonic() - began)
             saved = time.monotonic()
         rate = schedule.learning_rate * min((step + 1) / 30, 1, 0.02 + (1 - share) / 0.7)
-        with half_precision:
+        with half_precision:  # Muon's matrix products
             for optimiser in optimisers:
                 for group in optimiser.param_groups:
                     group["lr"] = rate
@@ -110,7 +110,7 @@ def fit(
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 @torch.no_grad()

@@ -6,6 +6,7 @@ cost, and they keep their accuracy in int8.
 Shapes: B images, H x W pixels, C channels.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -52,7 +53,7 @@ class Pyramid(nn.Module):
         )
         kept = widths[finest.bit_length() - 2 :]
         self.narrow = nn.ModuleList(
-            convolution(coarse, fine, size=1) for fine, coarse in zip(kept, kept[1:], strict=False)
+            convolution(coarse, fine, size=1) for fine, coarse in itertools.pairwise(kept)
         )
         self.blend = nn.ModuleList(convolution(width, width) for width in kept[:-1])
 

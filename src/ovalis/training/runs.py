@@ -24,7 +24,7 @@ class Validation:
     """Images that choose the threshold. `name` goes before their scores in the model's card."""
 
     images: Sequence[LabelledImage]
-    rules: Rules = Rules()  # noqa: RUF009
+    rules: Rules = Rules()
     name: str = ""
 
 

@@ -111,9 +111,8 @@ def _positives(strip: Strip, cell: int, grey: Pixels, image: Sample) -> Array:
         ).mean(axis=1)
         for ring in rings
     )
-    return np.where((inside > outside)[:, None], invert(features), features)[
-        np.abs(inside - outside) > 12
-    ]
+    dark: Array = np.where((inside > outside)[:, None], invert(features), features)
+    return dark[np.flatnonzero(np.abs(inside - outside) > 12)]
 
 
 def _negatives(

@@ -99,9 +99,9 @@ def train(
     card = card.model_copy(
         update={"classes": classes, "training_data": origin, "command": command, "scores": {}}
     )
-    schedule = Schedule(
-        steps, seed=seed, **({"batch": 16, "learning_rate": _FINE_TUNING_RATE} if folder else {})
-    )  # type: ignore[arg-type]
+    schedule = Schedule(steps, seed=seed)
+    if folder:
+        schedule = replace(schedule, batch=16, learning_rate=_FINE_TUNING_RATE)
     if paper_epochs:
         prepare_output(Path(out), resume)
         schedule = replace(schedule, minutes=minutes)

@@ -44,7 +44,7 @@ def run(
     # With the protocol named, asyncio turns off Nagle's delay, which would add 40 ms to each answer.
     with socket.socket(
         family, kind, protocol, socket.create_server(address[:2], family=family).detach()
-    ) as listener:  # type: ignore[arg-type]
+    ) as listener:
         shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
             host, f"[{host}]" if ":" in host else host
         )

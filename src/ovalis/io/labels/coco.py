@@ -64,8 +64,9 @@ def write(images: Sequence[Labelled]) -> dict[str, str]:
 def _shape(drawn: Any) -> Shape:
     outline = drawn.get("segmentation")
     if not outline:
+        left, top, width, height = drawn["bbox"]
         return regions.box(
-            *drawn["bbox"][:4], math.radians(drawn.get("attributes", {}).get("rotation", 0))
+            left, top, width, height, math.radians(drawn.get("attributes", {}).get("rotation", 0))
         )
     if isinstance(outline, dict):
         counts, (height, width) = outline["counts"], outline["size"]

@@ -73,7 +73,7 @@ def targets(data: Path) -> None:
 
 
 def inspection(data: Path) -> None:
-    """Good parts use up to 80% of the size and half of the position tolerance; bad ones have one fault of 0.3 px beyond it."""
+    """Good parts use up to 80% of the size tolerance and half of the position tolerance."""
     rng, tolerance = np.random.default_rng(1), 0.5 * PIXEL
     places = np.array(
         [*(30 * np.exp(2j * np.pi * np.arange(6) / 6)), 2, 15 + 8j, -16 - 6j, -10 + 16j]

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from ovalis.arrays import Pixels
 from ovalis.detectors.candidates import Candidates
 from ovalis.detectors.card import find_model, read_card, shipped_models
+from ovalis.detectors.edge_check import GREATEST_BOOST, check_edges
 from ovalis.detectors.scales import ScaleSearch
 from ovalis.errors import OvalisError
 from ovalis.fitting.subpixel import fit_outlines
@@ -22,14 +23,12 @@ from ovalis.gauging.millimetres import Scale, with_millimetres
 from ovalis.gauging.size_classes import with_size_classes
 from ovalis.geometry import Ellipses
 from ovalis.geometry.outline import crosses_border
-from ovalis.geometry.overlap import suppress
 from ovalis.geometry.rims import Rims, number_objects, select_rims
 from ovalis.io.images import ImageLike, as_pixels
 from ovalis.parallel import core_count
 
 Finder = Callable[[Pixels, float, tuple[float, float]], Candidates]
 """A method's own part: pixels, threshold and diameter range in, distinct outlines out."""
-_SAME_EDGE_IOU = 0.69
 
 
 class Detector:
@@ -66,14 +65,14 @@ class Detector:
         if not 0 <= low < high:
             raise OvalisError(f"The diameter range {low:g} to {high:g} must rise from 0 or above")
         pixels = as_pixels(image)
-        raw = self._find(pixels, threshold, (low, high))
+        floor = max(threshold - GREATEST_BOOST, 0.7 * threshold) if self.card.refine else threshold
+        raw = self._find(pixels, floor, (low, high))
         found = Ellipses(
             raw.params, raw.score, np.take(self.card.classes, raw.classes.argmax(axis=1))
         )
         if self.card.refine:
-            found = fit_outlines(pixels, found, self.threads)
-            leader = suppress(found.params, found.score, _SAME_EDGE_IOU)
-            found = found[leader == np.arange(len(found))]
+            sole_rims = self.card.rims and len(self.card.classes) == 1
+            found = check_edges(pixels, found, threshold, sole_rims, self.threads)
         if diameter:
             found = found[(found.diameter >= low) & (found.diameter <= high)]
         return self.describe(found, pixels.shape, rims, scale)

@@ -106,7 +106,15 @@ def evaluate(
     detector: Detector, images: Iterable[LabelledImage], rules: Rules = Rules()
 ) -> dict[str, float]:
     """A model's figures on a set, at its own threshold."""
-    figures = score(detect_all(detector, images), detector.card.threshold, rules)
+    low, own = [], []
+    for image in images:
+        # Edges are weighed against accepted outlines, so filtering a low run would not be exact.
+        pixels = image.read()
+        own.append((detector(pixels), image.ellipses))
+        low.append(
+            (detector(pixels, threshold=min(LOWEST_SCORE, detector.card.threshold)), image.ellipses)
+        )
+    figures = score(own, 0, rules) | {"ap": score(low, 1, rules)["ap"]}
     if len(detector.card.classes) == 1:
         figures.pop("class_accuracy", None)
     return figures

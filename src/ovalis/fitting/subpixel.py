@@ -30,7 +30,7 @@ def fit_outlines(pixels: Pixels, ellipses: Ellipses, threads: int) -> Ellipses:
     frames = np.ascontiguousarray(np.column_stack([start[:, :2], xx, yy, xy]))
     quality = np.full((len(start), 4), np.nan)
     if len(start) and min(pixels.shape[:2]) >= 4:
-        grey = to_grey(pixels).astype(np.float32)
+        grey = to_grey(pixels).astype(np.float32, copy=False)
         spans = row_spans(len(start), threads)
         map_threads(lambda span: _fit_rows(grey, frames, quality, *span), spans, threads)
 

@@ -36,8 +36,8 @@ def pixel_grid_iou(first: Floats, second: Floats) -> float:
 
 def overlapping_pairs(first: Floats, second: Floats) -> tuple[Ints, Ints, Floats]:
     """Rows of `first`, rows of `second` and IoU of every pair that overlaps at all."""
-    i, j = _neighbours(first, second)
-    other_j, other_i = _neighbours(second, first)
+    i, j = neighbours(first, second)
+    other_j, other_i = neighbours(second, first)
     # Each pair is taken from the search round its larger member.
     mine, theirs = first[i, 2] >= second[j, 2], second[other_j, 2] > first[other_i, 2]
     i, j = np.concatenate([i[mine], other_i[theirs]]), np.concatenate([j[mine], other_j[theirs]])
@@ -74,7 +74,8 @@ def _windows(params: Floats, sorted_x: Floats) -> tuple[Ints, Ints]:
     )
 
 
-def _neighbours(first: Floats, second: Floats) -> tuple[Ints, Ints]:
+def neighbours(first: Floats, second: Floats) -> tuple[Ints, Ints]:
+    """Pairs of rows that may overlap, among them all where the `second` one is no longer."""
     by_x = np.argsort(second[:, 0], kind="stable")
     table, others = _table(first), _table(second[by_x])
     start, stop = _windows(table, others[:, 0])

@@ -7,7 +7,7 @@ import numpy as np
 from ovalis.arrays import Bools, Floats, Ints
 from ovalis.errors import OvalisError
 from ovalis.geometry.ellipses import Ellipses
-from ovalis.geometry.overlap import overlapping_pairs
+from ovalis.geometry.overlap import neighbours
 
 Rims = Literal["all", "inner", "outer"]
 _LARGEST_RATIO = 10
@@ -22,14 +22,21 @@ def concentric(first: Floats, second: Floats) -> Bools:
     return np.asarray(near & (large < _LARGEST_RATIO * small))
 
 
+def concentric_pairs(params: Floats) -> tuple[Ints, Ints]:
+    """The rows of the inner and of the outer member of every concentric pair."""
+    area = params[:, 2] * params[:, 3]
+    j, i = neighbours(params, params)
+    i, j = i[area[i] < area[j]], j[area[i] < area[j]]
+    inside = concentric(params[i], params[j])
+    return i[inside], j[inside]
+
+
 def outermost_rim(params: Floats) -> Ints:
     """For each row, the row of its object's outermost rim."""
-    area = params[:, 2] * params[:, 3]
-    i, j, _ = overlapping_pairs(params, params)
-    inside = (area[i] < area[j]) & concentric(params[i], params[j])
-    by_size = np.argsort(area[j[inside]], kind="stable")
+    inner, around = concentric_pairs(params)
+    by_size = np.argsort(params[around, 2] * params[around, 3], kind="stable")
     outer = np.arange(len(params))
-    outer[i[inside][by_size]] = j[inside][by_size]
+    outer[inner[by_size]] = around[by_size]
     while (outer[outer] != outer).any():
         outer = outer[outer]
     return outer

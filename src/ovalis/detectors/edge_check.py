@@ -1,0 +1,72 @@
+"""Holding a network's outlines against the image's edges: fitted, confirmed, doubted or added to."""
+
+import numpy as np
+
+from ovalis.arrays import Floats, Pixels
+from ovalis.fitting.inner_rims import find_inner_rims
+from ovalis.fitting.subpixel import fit_outlines
+from ovalis.geometry import Ellipses
+from ovalis.geometry.overlap import overlapping_pairs, suppress
+from ovalis.geometry.rims import concentric_pairs
+from ovalis.pixels import to_grey
+
+GREATEST_BOOST = 0.15
+"""What a flawless edge adds to the score of a doubtful outline."""
+_NO_EDGE_PENALTY = 0.08
+# Errors as shares of the diameter. Chance fits to texture are rough; machined edges are exact.
+_EXACT, _ROUGH, _SURE_RIM = 0.005, 0.02, 0.027
+_SAME_EDGE_IOU = 0.69
+
+
+def check_edges(
+    pixels: Pixels, found: Ellipses, threshold: float, rims: bool, threads: int
+) -> Ellipses:
+    """Fit each outline, let the fit move its score, and keep the distinct ones that pass."""
+    grey = to_grey(pixels).astype(np.float32) if len(found) else pixels
+    found = fit_outlines(grey, found, threads)
+    exactness = (np.log(_ROUGH / _relative_error(found)) / np.log(_ROUGH / _EXACT)).clip(0, 1)
+    change = np.where(found.columns["fitted"], GREATEST_BOOST * exactness, -_NO_EDGE_PENALTY)
+    found.score = found.score + np.minimum(1, 2 * (1 - found.score)) * change
+    found = _distinct(found)
+    if rims and len(found):
+        found = _with_inner_rims(grey, found, threshold, threads)
+    return found[found.score >= threshold]
+
+
+def _relative_error(found: Ellipses) -> Floats:
+    error = np.maximum(found.columns["residual"], found.columns["diameter_se"]) / found.diameter
+    return np.asarray(error + 1e-9)
+
+
+def _distinct(found: Ellipses) -> Ellipses:
+    """Outlines that the fit drew onto one edge become one, at the best of their scores."""
+    if len(found) < 2:
+        return found
+    leader = suppress(found.params, found.score + 0.2 * found.columns["fitted"], _SAME_EDGE_IOU)
+    np.maximum.at(found.score, leader, found.score.copy())
+    return found[leader == np.arange(len(found))]
+
+
+def _with_inner_rims(grey: Pixels, found: Ellipses, threshold: float, threads: int) -> Ellipses:
+    """The network tells closely spaced rims apart poorly, but an accepted rim shows where to look."""
+    known = found[found.columns["fitted"] & (found.score >= threshold)]
+    rows, params = find_inner_rims(grey, known.params)
+    outer = known[rows]
+    new = np.ones(len(rows), bool)
+    proposed, _, overlap = overlapping_pairs(params, found.params[found.columns["fitted"]])
+    new[proposed[overlap > _SAME_EDGE_IOU]] = False
+    new &= suppress(params, outer.score, _SAME_EDGE_IOU) == np.arange(len(rows))
+    if new.any():
+        added = fit_outlines(grey, Ellipses(params[new], 0.0, outer.label[new]), threads)
+        found = _distinct(Ellipses.concatenate([found, added[added.columns["fitted"]]]))
+
+    inner, around = concentric_pairs(found.params)
+    fitted, coverage = found.columns["fitted"], found.columns["coverage"]
+    # A sharp rim is as sure as the rim round it.
+    sure = (_relative_error(found)[inner] < _SURE_RIM) & (coverage[inner] > 0.7 * coverage[around])
+    sure &= found.diameter[inner] < 0.8 * found.diameter[around]
+    np.maximum.at(found.score, inner[sure], found.score[around[sure]] - 1e-4)
+    # One with no edge, between two that have one, is the network's blend of the two.
+    firm, every = fitted & (found.score >= threshold), np.arange(len(found))
+    between = np.isin(every, inner[firm[around]]) & np.isin(every, around[firm[inner]])
+    return found[fitted | ~between]

@@ -1,6 +1,7 @@
 import logging
 import sys
 from typing import NamedTuple
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ def rng():
 def run(tmp_path, monkeypatch, capsys):
     """The command, in this process and in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ovalis.cli.main.gc", Mock())
     for name in ("handlers", "propagate", "level"):
         monkeypatch.setattr(
             logging.getLogger("ovalis"), name, getattr(logging.getLogger("ovalis"), name)

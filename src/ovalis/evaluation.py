@@ -106,15 +106,14 @@ def evaluate(
     detector: Detector, images: Iterable[LabelledImage], rules: Rules = Rules()
 ) -> dict[str, float]:
     """A model's figures on a set, at its own threshold."""
-    low, own = [], []
+    low, own, threshold = [], [], detector.card.threshold
     for image in images:
-        # Edges are weighed against accepted outlines, so filtering a low run would not be exact.
         pixels = image.read()
-        own.append((detector(pixels), image.ellipses))
-        low.append(
-            (detector(pixels, threshold=min(LOWEST_SCORE, detector.card.threshold)), image.ellipses)
-        )
-    figures = score(own, 0, rules) | {"ap": score(low, 1, rules)["ap"]}
+        found = detector(pixels, threshold=min(LOWEST_SCORE, threshold))
+        low.append((found, image.ellipses))
+        # Edges are weighed against accepted outlines, so there a filtered low run is not exact.
+        own.append((detector(pixels) if detector.card.refine else found, image.ellipses))
+    figures = score(own, threshold, rules) | {"ap": score(low, 1, rules)["ap"]}
     if len(detector.card.classes) == 1:
         figures.pop("class_accuracy", None)
     return figures

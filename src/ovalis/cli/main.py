@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and turning faults into messages and exit statuses."""
 
+import gc
 import logging
 import os
 import sys
@@ -63,6 +64,7 @@ def main() -> None:
     # Ovalis spreads its own work over the cores, and reports bad files in its own words.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    gc.set_threshold(200_000)  # the default spends a fifth of start-up scanning fresh modules
     logger = logging.getLogger("ovalis")
     logger.handlers, logger.propagate = [_ToStandardError()], False
     logger.setLevel(logging.INFO)
@@ -76,4 +78,6 @@ def main() -> None:
         )
     except MemoryError:
         note("ovalis: out of memory; try fewer --jobs or a smaller image")
+    finally:
+        gc.freeze()  # and as long again on the way out
     sys.exit(2)

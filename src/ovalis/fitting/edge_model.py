@@ -64,7 +64,7 @@ def fit_edge_model(grey: Array, frame: Floats, edge: Floats, quality: Floats) ->
             a, b = semi_axes(frame)
             if not (b > 0.7 and moved < 2 + 2 * first_blur and blur < 1 + b):
                 return False
-            if iteration > 1 and stride < 0.004 + 0.03 * quality[0]:
+            if iteration > 1 and stride < 0.004 + 0.08 * quality[0]:
                 break
         if moved < 0.25 + quality[0] and blur < 1.4 * first_blur:
             break

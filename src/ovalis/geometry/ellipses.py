@@ -60,6 +60,15 @@ class Ellipses:
             name: self._column(name, np.asarray(values)) for name, values in (columns or {}).items()
         }
 
+    @staticmethod
+    def _unchecked(
+        params: Floats, score: Floats, label: Array, columns: dict[str, Array]
+    ) -> Ellipses:
+        """For rows that were checked before; checking again would be a tenth of a small frame's time."""
+        rows = Ellipses.__new__(Ellipses)
+        rows.params, rows.score, rows.label, rows.columns = params, score, label, columns
+        return rows
+
     def _column(self, name: str, values: Array) -> Array:
         if values.ndim == 0:
             return np.full(len(self), values)
@@ -103,7 +112,7 @@ class Ellipses:
     def __getitem__(self, rows: int | slice | Sequence[int] | Array) -> Ellipses:
         index: Any = [rows] if isinstance(rows, int | np.integer) else rows
         columns = {name: values[index] for name, values in self.columns.items()}
-        return Ellipses(self.params[index], self.score[index], self.label[index], columns)
+        return self._unchecked(self.params[index], self.score[index], self.label[index], columns)
 
     def __iter__(self) -> Iterator[Ellipses]:
         return (self[row] for row in range(len(self)))
@@ -114,7 +123,8 @@ class Ellipses:
 
     def with_columns(self, **columns: ArrayLike) -> Ellipses:
         """A copy with these columns added or replaced."""
-        return Ellipses(self.params, self.score, self.label, {**self.columns, **columns})
+        added = {name: self._column(name, np.asarray(values)) for name, values in columns.items()}
+        return self._unchecked(self.params.copy(), self.score, self.label, self.columns | added)
 
     def transform(self, affine: ArrayLike) -> Ellipses:
         """Map through a (2, 3) affine matrix, or (N, 2, 3) for one each."""

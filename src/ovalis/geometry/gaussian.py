@@ -17,6 +17,8 @@ TRANSPOSE = np.array([[0.0, 1, 0], [1, 0, 0]])
 def normalise(params: Floats) -> Floats:
     """The same ellipses with a >= b and theta in [-pi/2, pi/2)."""
     cx, cy, a, b, theta = params.T
+    if ((a >= b) & (np.abs(theta) < np.pi / 2)).all():
+        return params
     theta = np.where(a < b, theta + np.pi / 2, theta)
     outside = (theta < -np.pi / 2) | (theta >= np.pi / 2)
     theta = np.where(outside, (theta + np.pi / 2) % np.pi - np.pi / 2, theta)

@@ -34,7 +34,7 @@ SETTINGS = {
     "GPN, Wasserstein, oriented pooling": (RcnnSettings(pooling="oriented"), ""),
 }
 SHORT = Schedule(steps=700, batch=12, learning_rate=2e-3)
-VGG, VGG_SCHEDULE = RcnnSettings(backbone="vgg16.tv_in1k"), Schedule(minutes=6, batch=2)
+VGG, VGG_SCHEDULE = RcnnSettings(backbone="vgg16.tv_in1k"), Schedule(minutes=5, batch=2)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,10 +47,12 @@ def board(data: Path, megapixels: float) -> Pixels:
 
 
 @contextmanager
-def server() -> Iterator[tuple[int, int]]:
+def server(*folder: str) -> Iterator[tuple[int, int]]:
     """The port and process id of `ovalis serve` on loopback."""
     with subprocess.Popen(
-        [sys.executable, "-m", "ovalis", "serve", "--port", "0"], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "ovalis", "serve", *folder, "--port", "0"],
+        stderr=subprocess.PIPE,
+        text=True,
     ) as process:
         try:
             yield (
@@ -214,5 +217,30 @@ def load_test(data: Path) -> None:
     )
 
 
+def page(data: Path) -> None:
+    """Frames a second while zooming and panning 5,000 outlines on 8000x2048, in headless Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    sweep = """async () => {
+      const canvas = document.getElementById("picture"), began = performance.now();
+      for (let k = 0; k < 120; k++) {
+        const at = { clientX: 400 + 4 * k, clientY: 400, deltaY: k < 60 ? -25 : 25 };
+        canvas.dispatchEvent(new WheelEvent("wheel", at));
+        await new Promise(requestAnimationFrame);
+      }
+      return 120000 / (performance.now() - began);
+    }"""
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        write_image(Path(scratch, "sheet.jpg"), np.tile(plate(0.1, 36), (7, 26, 1))[:2048, :8000])
+        with server(scratch) as (port, _):
+            tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            tab.goto(f"http://127.0.0.1:{port}/")
+            tab.wait_for_selector("#rows .row")
+            table(
+                ["Outlines", "Frames a second"],
+                [[tab.inner_text("#count"), float(tab.evaluate(sweep))]],
+            )
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, sizes, start_up, archive, load_test)
+    run_parts(__doc__, sizes, start_up, archive, load_test, page)

@@ -87,7 +87,7 @@ def test_divergence_stops_and_resuming_ends_where_an_unbroken_run_does(tmp_path,
 
 
 def test_teaching_new_classes(run, parts, tmp_path):
-    done = run("train", parts, "--from", "round", "--steps", 90, "--out", "mine")
+    done = run("train", parts, "--from", "round", "--steps", 150, "--out", "mine")
     assert done.status == 0 and "before and after" in done.out
     card = json.loads((tmp_path / "mine/model.json").read_text())
     assert card["classes"] == ["hole", "pin"] and str(tmp_path) not in json.dumps(card)

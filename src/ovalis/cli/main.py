@@ -1,6 +1,7 @@
 """The entry point: the list of commands, and turning faults into messages and exit statuses."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -65,6 +66,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     gc.set_threshold(200_000)  # the default spends a fifth of start-up scanning fresh modules
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("ovalis")
     logger.handlers, logger.propagate = [_ToStandardError()], False
     logger.setLevel(logging.INFO)

@@ -11,10 +11,12 @@ from ovalis.geometry.rims import concentric_pairs
 from ovalis.pixels import to_grey
 
 GREATEST_BOOST = 0.15
-"""What a flawless edge adds to the score of a doubtful outline."""
+"""What a flawless edge adds to a doubtful score, and the most that all evidence together can."""
 _NO_EDGE_PENALTY = 0.08
 # Errors as shares of the diameter. Chance fits to texture are rough; machined edges are exact.
 _EXACT, _ROUGH, _SURE_RIM = 0.005, 0.02, 0.027
+_SURE_SCORE, _ALIKE, _COMPANY = 0.72, 0.12, 0.1
+_SPECK, _SPECK_PENALTY = 9.0, 0.15
 _SAME_EDGE_IOU = 0.69
 
 
@@ -26,11 +28,29 @@ def check_edges(
     found = fit_outlines(grey, found, threads)
     exactness = (np.log(_ROUGH / _relative_error(found)) / np.log(_ROUGH / _EXACT)).clip(0, 1)
     change = np.where(found.columns["fitted"], GREATEST_BOOST * exactness, -_NO_EDGE_PENALTY)
-    found.score = found.score + np.minimum(1, 2 * (1 - found.score)) * change
+    found = found.with_columns(ceiling=found.score + GREATEST_BOOST)
+    found.score = _nudged(found.score, change)
     found = _distinct(found)
+    room = (found.columns.pop("ceiling") - found.score).clip(0)
+    found.score = _nudged(found.score, np.minimum(_company(found), room))
     if rims and len(found):
         found = _with_inner_rims(grey, found, threshold, threads)
     return found[found.score >= threshold]
+
+
+def _nudged(score: Floats, change: Floats) -> Floats:
+    """In full for a doubtful score, and less as it nears 1."""
+    return np.asarray(score + np.minimum(1, 2 * (1 - score)) * change)
+
+
+def _company(found: Ellipses) -> Floats:
+    """Parts repeat their holes, and dust does not: sure outlines of a size vouch for its others."""
+    sizes = np.log(found.diameter)
+    sure = np.sort(sizes[found.score > _SURE_SCORE])
+    alike = np.searchsorted(sure, sizes + _ALIKE) - np.searchsorted(sure, sizes - _ALIKE)
+    usual = np.exp(sure[len(sure) // 2]) if len(sure) else 0.0
+    speck = (found.diameter < min(_SPECK, usual / 4)) & (alike == 0)
+    return np.asarray(np.minimum(alike, 3) / 3 * _COMPANY - speck * _SPECK_PENALTY)
 
 
 def _relative_error(found: Ellipses) -> Floats:

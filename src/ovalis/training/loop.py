@@ -31,6 +31,8 @@ class Schedule:
     learning_rate: float = 4e-3
     weight_decay: float = 0.05
     muon: bool = True
+    output_boost: float = 1.0
+    """The factor on the rate of the layers that Muon does not take, new outputs among them."""
     seed: int = 0
 
     def share_done(self, step: int, seconds: float) -> float:
@@ -66,7 +68,11 @@ def fit(
     objective.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     averaged = copy.deepcopy(objective).eval()
     optimisers = make_optimisers(
-        objective, schedule.learning_rate, schedule.weight_decay, schedule.muon
+        objective,
+        schedule.learning_rate,
+        schedule.weight_decay,
+        schedule.muon,
+        schedule.output_boost,
     )
     parts: list[Any] = [objective, averaged, *optimisers]
     step, seconds = _restore(checkpoint, parts) if checkpoint and checkpoint.exists() else (0, 0.0)
@@ -89,11 +95,11 @@ def fit(
             # Saved before the update, when these weights are known to give a finite loss.
             _save(checkpoint, parts, step, time.monotonic() - began)
             saved = time.monotonic()
-        rate = schedule.learning_rate * min((step + 1) / 30, 1, 0.02 + (1 - share) / 0.7)
+        rate = min((step + 1) / 30, 1, 0.02 + (1 - share) / 0.7)
         with half_precision:  # Muon's matrix products
             for optimiser in optimisers:
                 for group in optimiser.param_groups:
-                    group["lr"] = rate
+                    group["lr"] = rate * optimiser.defaults["lr"]
                 optimiser.step()
         objective.zero_grad()
         step += 1

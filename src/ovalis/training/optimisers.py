@@ -34,7 +34,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def make_optimisers(
-    model: nn.Module, lr: float, weight_decay: float, muon: bool
+    model: nn.Module, lr: float, weight_decay: float, muon: bool, boost: float
 ) -> list[torch.optim.Optimizer]:
     """Muon takes the convolutions that have no bias: those that batch normalisation follows."""
     hidden = [
@@ -44,8 +44,12 @@ def make_optimisers(
     ]
     taken = set(map(id, hidden))
     rest = [weight for weight in model.parameters() if id(weight) not in taken]
-    adam = torch.optim.AdamW(rest, lr, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
-    return [adam, Muon(hidden, lr, weight_decay)] if hidden else [adam]
+    optimisers: list[torch.optim.Optimizer] = [Muon(hidden, lr, weight_decay)] if hidden else []
+    if rest:
+        optimisers.insert(
+            0, torch.optim.AdamW(rest, lr * boost, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
+        )
+    return optimisers
 
 
 def _gain(update: Tensor) -> float:

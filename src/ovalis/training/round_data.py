@@ -1,8 +1,7 @@
 """What the `round` model learns from: rendered scenes, with photographs mixed in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +10,16 @@ from ovalis.arrays import Pixels
 from ovalis.geometry import Ellipses
 from ovalis.io.sets import read_set
 from ovalis.pixels import resize_by
-from ovalis.synthetic.hard_scenes import render_hard_scene
 from ovalis.synthetic.scenes import render_scene
 from ovalis.training.augment import crops, pyramid_crops
 from ovalis.training.recipes import PHOTO_AUGMENTATION, SCENE_AUGMENTATION
 from ovalis.training.samples import IGNORED, Sample, Source, mixture
 
-Render = Callable[[np.random.Generator], tuple[Pixels, Ellipses]]
 _SCENE = 224
 _POOL, _FRESH_SHARE = 6000, 0.04
 
 
-def round_source(data: Path, seed: int, with_logs: bool, hard: bool) -> Source:
+def round_source(data: Path, seed: int, with_logs: bool) -> Source:
     washers = [
         _with_bores(Sample.from_labelled(image, ["round"]))
         for image in read_set(data / "washers/train")
@@ -33,21 +30,13 @@ def round_source(data: Path, seed: int, with_logs: bool, hard: bool) -> Source:
     surfaces = [resize_by(wood[:, 50:560], 1.1) for wood in clear_wood] + _empty_patches(washers)
     empty = np.empty((0, 5)), np.empty(0, np.intp)
     sources = [
-        (
-            0.5 if hard else 0.7,
-            _scenes(partial(render_scene, size=_SCENE, photographs=surfaces), seed),
-        ),
-        (
-            0.28 if hard else 0.17,
-            pyramid_crops(washers, replace(PHOTO_AUGMENTATION, object_share=0.45)),
-        ),
+        (0.70, _scenes(surfaces, seed)),
+        (0.17, pyramid_crops(washers, replace(PHOTO_AUGMENTATION, object_share=0.45))),
         (0.01, crops([Sample(wood, *empty) for wood in clear_wood], PHOTO_AUGMENTATION)),
     ]
     if with_logs:
         logs = [Sample.from_labelled(image, ["round"]) for image in read_set(data / "logs/train")]
         sources.append((0.2, pyramid_crops(logs, replace(PHOTO_AUGMENTATION, object_share=0.55))))
-    if hard:
-        sources.append((0.2, _scenes(partial(render_hard_scene, size=_SCENE), seed)))
     return mixture(sources)
 
 
@@ -55,7 +44,7 @@ def scene_sample(pixels: Pixels, truth: Ellipses) -> Sample:
     return Sample(pixels, truth.params, np.where(truth.columns["ignore"], IGNORED, 0))
 
 
-def _scenes(render: Render, seed: int) -> Source:
+def _scenes(surfaces: Sequence[Pixels], seed: int) -> Source:
     """Crops of a pool of scenes that is slowly renewed: rendering costs four training crops."""
     pool: dict[int, Sample] = {}
 
@@ -63,7 +52,7 @@ def _scenes(render: Render, seed: int) -> Source:
         slot, renew = int(rng.integers(_POOL)), rng.random() < _FRESH_SHARE
         if renew or slot not in pool:
             own = np.random.default_rng([seed, int(rng.integers(1 << 62))])
-            pool[slot] = scene_sample(*render(own))
+            pool[slot] = scene_sample(*render_scene(own, _SCENE, surfaces))
         return crops([pool[slot]], SCENE_AUGMENTATION)(rng)
 
     return draw

@@ -13,10 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ovalis.arrays import Pixels
 from ovalis.detectors.card import ModelCard
 from ovalis.detectors.proposals import RcnnSettings
 from ovalis.detectors.svm import SvmSettings
 from ovalis.evaluation import Rules
+from ovalis.geometry import Ellipses
 from ovalis.io.images import write_image
 from ovalis.io.sets import LabelledImage, read_set
 from ovalis.synthetic.plates import steel_plate
@@ -26,7 +28,7 @@ from ovalis.training.augment import crops
 from ovalis.training.dense import train_dense
 from ovalis.training.loop import Progress, Schedule
 from ovalis.training.rcnn import train_rcnn
-from ovalis.training.round_data import Render, round_source, scene_sample
+from ovalis.training.round_data import round_source, scene_sample
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample, Source, at_working_scale
 from ovalis.training.svm import Features, train_svm
@@ -65,20 +67,10 @@ def round_base(data: Path, out: Path, start: Path | None) -> ModelCard:
     return _train_round(card, data, out, None, Schedule(steps=4_000))
 
 
-def round_long(data: Path, out: Path, start: Path | None) -> ModelCard:
-    origin = _origin("round-long", RENDERED, LOGS, WASHERS, KNOTS, start="round-base")
+def round_final(data: Path, out: Path, start: Path | None) -> ModelCard:
+    origin = _origin("round", RENDERED, LOGS, WASHERS, KNOTS, start="round-base")
     schedule = Schedule(steps=23_000, learning_rate=3e-3, seed=1)
     return _train_round(recipes.ROUND_CARD.model_copy(update=origin), data, out, start, schedule)
-
-
-def round_final(data: Path, out: Path, start: Path | None) -> ModelCard:
-    """A short last stage with more of the hard cases."""
-    card = recipes.ROUND_CARD.model_copy(
-        update=_origin("round", RENDERED, LOGS, WASHERS, KNOTS, start="round-long")
-    )
-    return _train_round(
-        card, data, out, start, Schedule(steps=4_000, learning_rate=1e-3, seed=2), hard=True
-    )
 
 
 def circles_svm(
@@ -113,12 +105,7 @@ def circles_svm(
 
 
 def _train_round(
-    card: ModelCard,
-    data: Path,
-    out: Path,
-    start: Path | None,
-    schedule: Schedule,
-    hard: bool = False,
+    card: ModelCard, data: Path, out: Path, start: Path | None, schedule: Schedule
 ) -> ModelCard:
     with_logs = LOGS in card.training_data
     with tempfile.TemporaryDirectory() as scratch:
@@ -128,7 +115,7 @@ def _train_round(
         ]
         if with_logs:
             validation.append(Validation(read_set(data / "logs/val"), Rules(rims="outer"), "logs"))
-        source = round_source(data, schedule.seed, with_logs, hard)
+        source = round_source(data, schedule.seed, with_logs)
         return train_dense(card, source, schedule, validation, out, start, _print_progress)
 
 
@@ -140,7 +127,9 @@ def _knot_crops(data: Path) -> Source:
     return crops(frames, recipes.KNOT_AUGMENTATION)
 
 
-def _rendered_set(folder: Path, render: Render, count: int) -> list[LabelledImage]:
+def _rendered_set(
+    folder: Path, render: Callable[[np.random.Generator], tuple[Pixels, Ellipses]], count: int
+) -> list[LabelledImage]:
     rng, images = np.random.default_rng(99), []
     for name in (f"{number}.png" for number in range(count)):
         pixels, truth = render(rng)
@@ -164,7 +153,6 @@ RECIPES: dict[str, Callable[[Path, Path, Path | None], ModelCard]] = {
     "knots": knots,
     "knots-rcnn": knots_rcnn,
     "round-base": round_base,
-    "round-long": round_long,
     "round": round_final,
     "circles-svm": circles_svm,
 }

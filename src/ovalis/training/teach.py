@@ -101,7 +101,12 @@ def train(
     )
     schedule = Schedule(steps, seed=seed)
     if folder:
-        schedule = replace(schedule, batch=16, learning_rate=_FINE_TUNING_RATE)
+        schedule = replace(
+            schedule,
+            batch=16,
+            learning_rate=_FINE_TUNING_RATE,
+            output_boost=5 if method == "dense" else 1,
+        )
     if paper_epochs:
         prepare_output(Path(out), resume)
         schedule = replace(schedule, minutes=minutes)

@@ -34,7 +34,7 @@ SETTINGS = {
     "GPN, Wasserstein, oriented pooling": (RcnnSettings(pooling="oriented"), ""),
 }
 SHORT = Schedule(steps=700, batch=12, learning_rate=2e-3)
-VGG, VGG_SCHEDULE = RcnnSettings(backbone="vgg16.tv_in1k"), Schedule(minutes=5, batch=2)
+VGG, VGG_SCHEDULE = RcnnSettings(backbone="vgg16.tv_in1k"), Schedule(minutes=4, batch=2)
 
 
 @cache
@@ -158,6 +158,9 @@ def geometric(data: Path) -> None:
             tracks.append(seen)
         seen = np.concatenate(tracks, axis=1)
         times_found = np.isfinite(seen[..., 0]).sum(axis=0)
+        if not (times_found > 1).any():
+            rows.append([name, f"{recall:.1%}", "", "", ""])
+            continue
         spread = np.nanvar(seen[:, times_found > 1], axis=0, ddof=1).mean(axis=0)
         always = (times_found == len(corners)).sum() / max(1, (times_found > 0).sum())
         rows.append(

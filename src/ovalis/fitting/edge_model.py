@@ -56,7 +56,7 @@ def fit_edge_model(grey: Array, frame: Floats, edge: Floats, quality: Floats) ->
             noise = _measure_spread(sums, state, slopes, planes, spread)
             _eliminate_brightness(sums, state, slopes, planes, spread, noise, reduced)
             # Tightened step by step, or a first error would throw out the sectors that can mend it.
-            _weigh_sectors(sums, reduced, noise, 1.5 * 0.5**iteration, weight, quality)
+            _weigh_sectors(sums, reduced, noise, 1.2 * 0.4 ** (iteration + attempt), weight, quality)
             _solve_step(reduced, slopes, weight, planes, noise, attempt + iteration == 0, system)
             stride = _apply_step(system, slopes, reduced, frame, planes, state)
             blur = min(max(blur + system[5, _UNKNOWNS], 0.6 * blur, 0.25), 1.5 * blur)
@@ -64,9 +64,9 @@ def fit_edge_model(grey: Array, frame: Floats, edge: Floats, quality: Floats) ->
             a, b = semi_axes(frame)
             if not (b > 0.7 and moved < 2 + 2 * first_blur and blur < 1 + b):
                 return False
-            if iteration > 1 and stride < 0.004 + 0.08 * quality[0]:
+            if iteration > 0 and stride < 0.005 + 0.12 * quality[0]:
                 break
-        if moved < 0.25 + quality[0] and blur < 1.4 * first_blur:
+        if moved < 0.25 + 0.2 * blur + quality[0] and blur < 1.4 * first_blur:
             break
     # The diameter is the sum of the frame's diagonal, nearly.
     variance = system[2, _UNKNOWNS + 1] + system[3, _UNKNOWNS + 1]

@@ -149,7 +149,9 @@ def _multiply_outputs(path: Path) -> None:
     graph, make = model.graph, onnx.helper.make_node
     stored = {tensor.name: tensor for tensor in graph.initializer}
     final = {node.input[0]: node for node in graph.node if node.op_type == "Transpose"}
-    for layer in [node for node in graph.node if node.op_type == "Conv" and node.output[0] in final]:
+    for layer in [
+        node for node in graph.node if node.op_type == "Conv" and node.output[0] in final
+    ]:
         (features, weight, bias), own, last = layer.input, layer.output[0], final[layer.output[0]]
         matrix = onnx.numpy_helper.to_array(stored[weight])[:, :, 0, 0].T
         stored[weight].CopyFrom(onnx.numpy_helper.from_array(matrix, weight))

@@ -56,7 +56,9 @@ def fit_edge_model(grey: Array, frame: Floats, edge: Floats, quality: Floats) ->
             noise = _measure_spread(sums, state, slopes, planes, spread)
             _eliminate_brightness(sums, state, slopes, planes, spread, noise, reduced)
             # Tightened step by step, or a first error would throw out the sectors that can mend it.
-            _weigh_sectors(sums, reduced, noise, 1.2 * 0.4 ** (iteration + attempt), weight, quality)
+            _weigh_sectors(
+                sums, reduced, noise, 1.2 * 0.4 ** (iteration + attempt), weight, quality
+            )
             _solve_step(reduced, slopes, weight, planes, noise, attempt + iteration == 0, system)
             stride = _apply_step(system, slopes, reduced, frame, planes, state)
             blur = min(max(blur + system[5, _UNKNOWNS], 0.6 * blur, 0.25), 1.5 * blur)

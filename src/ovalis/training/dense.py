@@ -15,6 +15,9 @@ from ovalis.training.networks import DenseNetwork
 from ovalis.training.runs import CHECKPOINT_FILE, Validation, example_crops, finish
 from ovalis.training.samples import Source
 
+# A trained network has learnt to overlook what may tell new classes apart, such as dark from bright.
+_NEW_CLASS_WEIGHT = 2.0
+
 
 def train_dense(
     card: ModelCard,
@@ -28,9 +31,12 @@ def train_dense(
     """Train the network that `card` describes, from nothing or from the model in `start`."""
     torch.manual_seed(schedule.seed)
     network = DenseNetwork(Layout.model_validate(card.settings), len(card.classes))
+    objective = DenseObjective(network)
     if start:
         _inherit(network, card.classes, start)
-    trained = fit(DenseObjective(network), source, schedule, out / CHECKPOINT_FILE, on_step).network
+        if card.classes != read_card(start).classes:
+            objective.class_weight = _NEW_CLASS_WEIGHT
+    trained = fit(objective, source, schedule, out / CHECKPOINT_FILE, on_step).network
 
     def write_weights(folder: Path) -> None:
         export_image_network(trained, folder, example_crops(source))

@@ -16,7 +16,7 @@ from ovalis.training.losses import hellinger, quality_focal
 from ovalis.training.networks import DenseNetwork, standardise
 from ovalis.training.samples import IGNORED, Sample
 
-_SHAPE_WEIGHT, _CLASS_WEIGHT, _FRINGE_WEIGHT = 2.5, 0.2, 0.3
+_SHAPE_WEIGHT, _FRINGE_WEIGHT = 2.5, 0.3
 _CROWD = 16
 
 
@@ -25,7 +25,7 @@ class DenseObjective(nn.Module):
 
     def __init__(self, network: DenseNetwork) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.class_weight = network, 0.2
 
     def forward(self, samples: Sequence[Sample]) -> dict[str, Tensor]:
         device = next(self.parameters()).device
@@ -80,5 +80,5 @@ class DenseObjective(nn.Module):
             entropy = nn.functional.cross_entropy(
                 chosen[:, CLASSES], tensor(classes[rows]), reduction="none"
             )
-            losses["class"] = _CLASS_WEIGHT * (entropy * weight).sum()
+            losses["class"] = self.class_weight * (entropy * weight).sum()
         return losses

@@ -11,7 +11,7 @@ import ovalis
 from benchmarks.common import Find, Labelled, blind, load, median_time, run_parts, table
 from benchmarks.peers import HOUGH_SETTINGS, edge_drawing, hough, tuned_hough
 from ovalis.arrays import Pixels
-from ovalis.detectors.svm import open_finder
+from ovalis.detectors.svm.finder import open_finder
 from ovalis.evaluation import Rules, score
 from ovalis.fitting.bayesian import as_ellipses
 from ovalis.geometry import Ellipses

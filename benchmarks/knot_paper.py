@@ -12,13 +12,13 @@ import numpy as np
 import ovalis
 from benchmarks.common import Labelled, blind, load, milliseconds, run_parts, table
 from ovalis.detectors.card import CARD_FILE, WorkingScale, find_model
-from ovalis.detectors.proposals import RcnnSettings
+from ovalis.detectors.rcnn.proposals import RcnnSettings
 from ovalis.evaluation import Rules, match, score
 from ovalis.io.sets import read_set
 from ovalis.training import recipes
 from ovalis.training.augment import crops
 from ovalis.training.loop import Schedule
-from ovalis.training.rcnn import train_rcnn
+from ovalis.training.rcnn.trainer import train_rcnn
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample
 

@@ -38,7 +38,7 @@ class Detector:
         self.folder = find_model(model)
         self.card = read_card(self.folder)
         self.threads = threads or core_count()
-        method = importlib.import_module(f"ovalis.detectors.{self.card.method}")
+        method = importlib.import_module(f"ovalis.detectors.{self.card.method}.finder")
         self._find: Finder = method.open_finder(self.folder, self.card, self.threads)
 
     def __call__(

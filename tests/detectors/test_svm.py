@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import ovalis
-from ovalis.detectors.windows import SIFT_SOFTENING, Strip, invert
+from ovalis.detectors.svm.windows import SIFT_SOFTENING, Strip, invert
 from ovalis.evaluation import score
 from ovalis.synthetic.plates import steel_plate
 from tests.pictures import THREE_HOLES, plate

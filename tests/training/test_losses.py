@@ -3,15 +3,20 @@ import pytest
 import torch
 from torchvision.ops import box_iou, roi_align
 
-from ovalis.detectors.proposals import RcnnSettings, anchor_circles, apply_offsets, offsets_between
+from ovalis.detectors.rcnn.proposals import (
+    RcnnSettings,
+    anchor_circles,
+    apply_offsets,
+    offsets_between,
+)
 from ovalis.geometry.gaussian import covariance_terms, half_sides
 from ovalis.geometry.overlap import iou
-from ovalis.training.assign import CORE, assign
-from ovalis.training.dense_loss import DenseObjective
+from ovalis.training.dense.assign import CORE, assign
+from ovalis.training.dense.loss import DenseObjective
+from ovalis.training.dense.network import DenseNetwork
 from ovalis.training.losses import hellinger
-from ovalis.training.networks import DenseNetwork
-from ovalis.training.rcnn_loss import BACKGROUND, RcnnObjective, match_anchors, regression_loss
-from ovalis.training.rcnn_network import Rcnn, pool_regions
+from ovalis.training.rcnn.loss import BACKGROUND, RcnnObjective, match_anchors, regression_loss
+from ovalis.training.rcnn.network import Rcnn, pool_regions
 from ovalis.training.recipes import ROUND_LAYOUT
 from ovalis.training.samples import Sample
 from tests.pictures import random_ellipses

@@ -6,14 +6,14 @@ import pytest
 import torch
 
 import ovalis
-from ovalis.detectors.proposals import RcnnSettings
+from ovalis.detectors.rcnn.proposals import RcnnSettings
 from ovalis.io.sets import LabelledImage, read_set
 from ovalis.training import recipes
 from ovalis.training.augment import Augmentation, augment, crops
-from ovalis.training.dense import train_dense
+from ovalis.training.dense.trainer import train_dense
 from ovalis.training.loop import Schedule, fit
-from ovalis.training.protocol import board_of, split_by_board
-from ovalis.training.rcnn_network import TimmBackbone
+from ovalis.training.rcnn.network import TimmBackbone
+from ovalis.training.rcnn.protocol import board_of, split_by_board
 from ovalis.training.runs import Validation
 from ovalis.training.samples import Sample
 from tests.pictures import discs, make_set

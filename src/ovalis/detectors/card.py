@@ -22,6 +22,10 @@ class WorkingScale(Strict):
 
     board_width: Size | None = None
     """For lumber: the picture is turned upright and reduced until the board is this wide."""
+    board_width_mm: Size | None = None
+    """The true width of the boards that the model learnt from, if it is known."""
+    squash: Size | None = None
+    """In those scans, millimetres per pixel along the board over those across it, if known."""
     zoom: Annotated[float, Field(ge=0.01, le=4)] = 1.0
     """Otherwise: the factor on the picture's own size."""
     largest_radius: Annotated[float, Field(ge=8, le=256)] = 36.0

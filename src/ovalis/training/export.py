@@ -18,7 +18,7 @@ from ovalis.detectors.card import NETWORK_FILE, WEIGHTS_FILE
 from ovalis.errors import OvalisError
 from ovalis.io.files import read_arrays
 from ovalis.pixels import MID_GREY, to_rgba
-from ovalis.training.networks import SPREAD, standardise
+from ovalis.training.backbone import SPREAD, standardise
 
 _STANDARD = "standardised"
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ovalis.detectors.card import ModelCard, WorkingScale
-from ovalis.detectors.layout import Head, Layout
+from ovalis.detectors.dense.layout import Head, Layout
 from ovalis.training.augment import Augmentation
 
 KNOT_CLASSES = ["live", "dead", "cracked", "missing"]
-KNOT_SCALE = WorkingScale(board_width=456, largest_radius=48)
+KNOT_SCALE = WorkingScale(board_width=456, board_width_mm=150, squash=2, largest_radius=48)
 KNOT_LAYOUT = Layout(
     widths=(16, 32, 64, 96, 128),
     depths=(0, 0, 2, 2, 2),

@@ -15,8 +15,8 @@ import numpy as np
 
 from ovalis.arrays import Pixels
 from ovalis.detectors.card import ModelCard
-from ovalis.detectors.proposals import RcnnSettings
-from ovalis.detectors.svm import SvmSettings
+from ovalis.detectors.rcnn.proposals import RcnnSettings
+from ovalis.detectors.svm.finder import SvmSettings
 from ovalis.evaluation import Rules
 from ovalis.geometry import Ellipses
 from ovalis.io.images import write_image
@@ -25,13 +25,13 @@ from ovalis.synthetic.plates import steel_plate
 from ovalis.synthetic.scenes import render_scene
 from ovalis.training import recipes
 from ovalis.training.augment import crops
-from ovalis.training.dense import train_dense
+from ovalis.training.dense.trainer import train_dense
 from ovalis.training.loop import Progress, Schedule
-from ovalis.training.rcnn import train_rcnn
+from ovalis.training.rcnn.trainer import train_rcnn
 from ovalis.training.round_data import round_source, scene_sample
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample, Source, at_working_scale
-from ovalis.training.svm import Features, train_svm
+from ovalis.training.svm.trainer import Features, train_svm
 
 KNOTS = (
     "Kodytek, Bodzas and Bilik, VSB-TU Ostrava, doi:10.5281/zenodo.4694695, CC BY 4.0; "

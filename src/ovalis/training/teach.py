@@ -11,8 +11,8 @@ import numpy as np
 
 from ovalis.api import Detector
 from ovalis.detectors.card import ModelCard, WorkingScale, find_model, read_card
-from ovalis.detectors.proposals import RcnnSettings
-from ovalis.detectors.svm import SvmSettings
+from ovalis.detectors.rcnn.proposals import RcnnSettings
+from ovalis.detectors.svm.finder import SvmSettings
 from ovalis.errors import OvalisError
 from ovalis.evaluation import Rules, evaluate
 from ovalis.geometry.rims import outermost_rim
@@ -20,11 +20,11 @@ from ovalis.io.files import validate
 from ovalis.io.sets import LabelledImage, read_set
 from ovalis.training import recipes
 from ovalis.training.augment import crops, pyramid_crops
-from ovalis.training.dense import train_dense
+from ovalis.training.dense.trainer import train_dense
 from ovalis.training.labels import check_labels, unify_classes
 from ovalis.training.loop import Progress, Schedule
-from ovalis.training.protocol import train_by_protocol
-from ovalis.training.rcnn import train_rcnn
+from ovalis.training.rcnn.protocol import train_by_protocol
+from ovalis.training.rcnn.trainer import train_rcnn
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample, at_working_scale
 
@@ -132,7 +132,7 @@ def train(
         at_working_scale(Sample.from_labelled(image, classes), card.scale) for image in learn
     ]
     if method == "svm":
-        from ovalis.training.svm import train_svm  # scikit-learn takes a second to import
+        from ovalis.training.svm.trainer import train_svm  # scikit-learn takes a second to import
 
         return Outcome(
             train_svm(card, samples, [Validation(held)], Path(out), seed), before, len(held)

@@ -10,7 +10,7 @@ import numpy as np
 from ovalis.arrays import Floats, Pixels
 from ovalis.detectors.candidates import Candidates
 from ovalis.detectors.card import CARD_FILE, WEIGHTS_FILE, ModelCard, Size
-from ovalis.detectors.windows import POAG_LENGTH, SIFT_LENGTH, Strip, cell_sizes, window_circles
+from ovalis.detectors.svm.windows import POAG_LENGTH, SIFT_LENGTH, Strip, cell_sizes, window_circles
 from ovalis.errors import OvalisError
 from ovalis.fitting.bayesian import as_ellipses, fit_coarse_to_fine
 from ovalis.geometry.overlap import suppress

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ovalis.arrays import Array, Floats, Ints
-from ovalis.detectors.proposals import (
+from ovalis.detectors.rcnn.proposals import (
     ANCHOR_CHANNELS,
     anchor_circles,
     apply_offsets,
@@ -20,8 +20,8 @@ from ovalis.detectors.proposals import (
 )
 from ovalis.geometry.gaussian import half_sides, kl_divergence, wasserstein_squared
 from ovalis.geometry.overlap import iou
-from ovalis.training.networks import standardise
-from ovalis.training.rcnn_network import Rcnn
+from ovalis.training.backbone import standardise
+from ovalis.training.rcnn.network import Rcnn
 from ovalis.training.samples import IGNORED, Sample
 
 BACKGROUND, NEITHER = -1, -2

@@ -8,7 +8,14 @@ import numpy as np
 from ovalis.arrays import Pixels
 from ovalis.detectors.candidates import Candidates, softmax
 from ovalis.detectors.card import CARD_FILE, NETWORK_FILE, ModelCard
-from ovalis.detectors.layout import CLASSES, SHAPE, Layout, cell_centre, decode_shape, slot_channels
+from ovalis.detectors.dense.layout import (
+    CLASSES,
+    SHAPE,
+    Layout,
+    cell_centre,
+    decode_shape,
+    slot_channels,
+)
 from ovalis.detectors.runtime import Network
 from ovalis.detectors.scales import ScaleSearch
 from ovalis.errors import OvalisError

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ovalis.detectors.layout import CLASSES, SHAPE, decode_shape
+from ovalis.detectors.dense.layout import CLASSES, SHAPE, decode_shape
 from ovalis.geometry.gaussian import covariance_terms
-from ovalis.training.assign import CORE, assign, slot_anchors
+from ovalis.training.backbone import standardise
+from ovalis.training.dense.assign import CORE, assign, slot_anchors
+from ovalis.training.dense.network import DenseNetwork
 from ovalis.training.losses import hellinger, quality_focal
-from ovalis.training.networks import DenseNetwork, standardise
 from ovalis.training.samples import IGNORED, Sample
 
 _SHAPE_WEIGHT, _FRINGE_WEIGHT = 2.5, 0.3

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 
 from ovalis.detectors.card import ModelCard, read_card
-from ovalis.detectors.proposals import RcnnSettings
-from ovalis.detectors.rcnn import HEAD_FILE
+from ovalis.detectors.rcnn.finder import HEAD_FILE
+from ovalis.detectors.rcnn.proposals import RcnnSettings
 from ovalis.errors import OvalisError
 from ovalis.training.export import (
     export_image_network,
@@ -18,8 +18,8 @@ from ovalis.training.export import (
     save_weights,
 )
 from ovalis.training.loop import Progress, Schedule, fit
-from ovalis.training.rcnn_loss import RcnnObjective
-from ovalis.training.rcnn_network import ExportedHead, Rcnn
+from ovalis.training.rcnn.loss import RcnnObjective
+from ovalis.training.rcnn.network import ExportedHead, Rcnn
 from ovalis.training.runs import CHECKPOINT_FILE, Validation, example_crops, finish
 from ovalis.training.samples import Source
 

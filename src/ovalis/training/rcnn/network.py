@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ovalis.detectors.proposals import (
+from ovalis.detectors.rcnn.proposals import (
     ANCHOR_CHANNELS,
     ANCHOR_RADII,
     STRIDE,
@@ -17,7 +17,7 @@ from ovalis.detectors.proposals import (
     pooling_frame,
 )
 from ovalis.errors import OvalisError
-from ovalis.training.networks import Pyramid
+from ovalis.training.backbone import Pyramid
 from ovalis.training.recipes import KNOT_LAYOUT
 
 POOLED = 7

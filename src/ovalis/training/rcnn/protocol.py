@@ -23,7 +23,7 @@ from ovalis.io.sets import LabelledImage
 from ovalis.lumber.crops import square_crops
 from ovalis.pixels import to_8_bit
 from ovalis.training.loop import Progress, Schedule, fit
-from ovalis.training.rcnn import prepare_rcnn, write_rcnn
+from ovalis.training.rcnn.trainer import prepare_rcnn, write_rcnn
 from ovalis.training.runs import CHECKPOINT_FILE, Validation, finish
 from ovalis.training.samples import Sample
 

@@ -10,8 +10,8 @@ from sklearn.svm import LinearSVC
 
 from ovalis.arrays import Array, Floats, Pixels
 from ovalis.detectors.card import WEIGHTS_FILE, ModelCard
-from ovalis.detectors.svm import SvmSettings
-from ovalis.detectors.windows import (
+from ovalis.detectors.svm.finder import SvmSettings
+from ovalis.detectors.svm.windows import (
     POAG_LENGTH,
     RHO,
     SIFT_LENGTH,

@@ -6,12 +6,12 @@ from pathlib import Path
 import torch
 
 from ovalis.detectors.card import CARD_FILE, ModelCard, read_card
-from ovalis.detectors.layout import CLASSES, Layout
+from ovalis.detectors.dense.layout import CLASSES, Layout
 from ovalis.io.files import validate
-from ovalis.training.dense_loss import DenseObjective
+from ovalis.training.dense.loss import DenseObjective
+from ovalis.training.dense.network import DenseNetwork
 from ovalis.training.export import export_image_network, load_weights, restore, save_weights
 from ovalis.training.loop import Progress, Schedule, fit
-from ovalis.training.networks import DenseNetwork
 from ovalis.training.runs import CHECKPOINT_FILE, Validation, example_crops, finish
 from ovalis.training.samples import Source
 

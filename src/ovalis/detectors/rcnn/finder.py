@@ -7,7 +7,7 @@ import numpy as np
 from ovalis.arrays import Pixels
 from ovalis.detectors.candidates import Candidates, softmax
 from ovalis.detectors.card import CARD_FILE, NETWORK_FILE, ModelCard
-from ovalis.detectors.proposals import ANCHOR_CHANNELS, MULTIPLE, anchor_circles, propose
+from ovalis.detectors.rcnn.proposals import ANCHOR_CHANNELS, MULTIPLE, anchor_circles, propose
 from ovalis.detectors.runtime import Network
 from ovalis.detectors.scales import ScaleSearch
 from ovalis.errors import OvalisError

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from ovalis.arrays import Array, Floats
-from ovalis.detectors.layout import cell_centre
+from ovalis.detectors.dense.layout import cell_centre
 from ovalis.geometry.gaussian import covariance_terms, normalise
 from ovalis.geometry.overlap import suppress
 from ovalis.io.files import Strict

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from ovalis.arrays import Array, Floats, Ints
-from ovalis.detectors.layout import Layout, cell_centre
+from ovalis.detectors.dense.layout import Layout, cell_centre
 from ovalis.jit import kernel
 from ovalis.training.samples import IGNORED, Sample
 

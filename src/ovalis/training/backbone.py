@@ -1,4 +1,4 @@
-"""The one-stage network.
+"""The backbone that both networks share.
 
 Plain 3x3 convolutions: on a CPU they train about five times faster than depthwise ones of equal
 cost, and they keep their accuracy in int8.
@@ -9,14 +9,11 @@ Shapes: B images, H x W pixels, C channels.
 import itertools
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
-from ovalis.detectors.layout import Layout, slot_channels
 from ovalis.pixels import MID_GREY
 
 SPREAD = 64
-_PRIOR_LOGIT = -4.5
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
@@ -67,29 +64,3 @@ class Pyramid(nn.Module):
             context = nn.functional.interpolate(self.narrow[k](levels[k + 1]), scale_factor=2.0)
             levels[k] = self.blend[k](levels[k] + context)
         return levels
-
-
-class DenseNetwork(nn.Module):
-    """(B, 3, H, W) standardised images to one (B, slots x C, H / stride, W / stride) map a head."""
-
-    def __init__(self, layout: Layout, classes: int) -> None:
-        super().__init__()
-        self.layout, self.channels = layout, slot_channels(classes)
-        self.pyramid = Pyramid(layout.widths, layout.depths, layout.heads[0].stride)
-        self.heads = nn.ModuleList()
-        for head in layout.heads:
-            width = layout.widths[head.stride.bit_length() - 2]
-            output = nn.Conv2d(width, len(head.radii) * self.channels, 1)
-            assert output.bias is not None
-            with torch.no_grad():
-                output.weight.mul_(0.1)
-                output.bias.zero_()[:: self.channels] = _PRIOR_LOGIT
-            self.heads.append(output)
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        levels = self.pyramid(images)
-        finest = self.layout.heads[0].stride
-        return [
-            output(levels[(head.stride // finest).bit_length() - 1])
-            for head, output in zip(self.layout.heads, self.heads, strict=True)
-        ]

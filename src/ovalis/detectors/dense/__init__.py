@@ -1,0 +1,1 @@
+"""The one-stage detector: a network that gives Gaussians from slots of several radii."""

@@ -1,0 +1,1 @@
+"""The two-stage detector of Pan et al. 2021."""

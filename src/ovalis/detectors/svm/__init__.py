@@ -1,0 +1,1 @@
+"""The circle detector of Gu et al. 2019."""

@@ -1,0 +1,1 @@
+"""The network, loss and trainer of the one-stage detector."""

@@ -1,0 +1,1 @@
+"""The network, loss, trainer and published protocol of the two-stage detector."""

@@ -13,13 +13,28 @@ from ovalis.jit import kernel
 from ovalis.parallel import map_threads, row_spans
 from ovalis.pixels import to_8_bit, to_grey
 
-POINTS, REACH = 48, 4
-SIGMA_S, SIGMA_D = 2.0, 1.0
-SIGMA_C, SIGMA_R = 2.0, 1.0  # in starting radii
-BETA, G0, NOISE_FLOOR = 0.2, 15.0, 8.0
-SOBEL_GAIN = 4.0
-STEPS, SETTLED = 20, 0.03
-_COARSE_RADIUS = 6.5  # the neighbourhood reaches the edge from a window's centre up to twice this
+# The symbols are the paper's. docs/papers/circles.md lists the values that it leaves open.
+POINTS = 48  # on the contour
+REACH = 4  # px searched to each side of a contour point
+SIGMA_S = 2.0  # px, the spread of an edge about its contour point
+SIGMA_D = 1.0  # px, its spread off the radial line
+SIGMA_C = 2.0  # starting radii, the prior on the centre
+SIGMA_R = 1.0  # starting radii, the prior on the radius
+BETA = 0.2  # per grey level, the steepness of Eq. 7
+G0 = 15.0  # grey levels, the gradient at which Eq. 7 gives one half
+NOISE_FLOOR = 8.0  # grey levels; a weaker gradient is no edge
+SOBEL_GAIN = 4.0  # Sobel's response to a step of one grey level
+STEPS = 20  # iterations at most
+SETTLED = 0.03  # px; a smaller step ends the iteration
+_NEGLIGIBLE = 1e-4  # less evidence counts as none
+_COARSE_RADIUS = (
+    6.5  # px; the neighbourhood reaches the edge from a window's centre up to twice this
+)
+_SMALLEST_LEVEL = 8  # px; a picture with a side this short is not halved again
+_LEAST_ROWS_A_THREAD = 48
+
+_X, _Y, _RADIUS, _POSTERIOR = range(4)
+"""The columns of a table of circles."""
 
 
 def _neighbourhoods() -> tuple[Array, Array]:
@@ -33,34 +48,46 @@ def _neighbourhoods() -> tuple[Array, Array]:
 
 _COS, _SIN = (wave(np.arange(POINTS) * 2 * np.pi / POINTS) for wave in (np.cos, np.sin))
 _OFFSETS, _NEARNESS = _neighbourhoods()
-_NEGLIGIBLE = 1e-4
 
 
 def fit_circles(
     image: ImageLike, circles: Ellipses | ArrayLike, reject_below: float = 0.3
 ) -> Ellipses:
-    """Fit circles from any start: `Ellipses`, or (N, 3) of cx, cy and radius.
+    """Fit circles to an image's edges, from any start.
 
-    Each result's score is its posterior; those below `reject_below`, or with no edge, are dropped.
+    Args:
+        image: a path, a NumPy array (grey or RGB) or a Pillow image.
+        circles: the starts, as `Ellipses` or (N, 3) rows of cx, cy and radius in pixels.
+        reject_below: the least posterior to keep, 0 to 1. A circle with no edge is always dropped.
+
+    Returns:
+        The circles that were kept, in their order. Each one's score is its posterior.
+
+    Example:
+        >>> plate = cv2.circle(np.full((60, 80), 200, np.uint8), (40, 30), 12, 30, -1)
+        >>> fit_circles(plate, [(42, 29, 11)]).to_numpy()[:, :3].round()
+        array([[40., 30., 12.]])
     """
     if not isinstance(circles, Ellipses):
-        circles = Ellipses(np.reshape(circles, (-1, 3))[:, [0, 1, 2, 2, 2]] * (1, 1, 1, 1, 0))
+        circles = Ellipses(as_ellipses(np.reshape(circles, (-1, 3))))
     start = np.column_stack([circles.cx, circles.cy, circles.diameter / 2])
     fitted = fit_coarse_to_fine(to_8_bit(to_grey(as_pixels(image))), start, 1)
-    kept = (fitted[:, 3] >= reject_below) & (fitted[:, 3] > 0)
-    return Ellipses(as_ellipses(fitted[kept]), fitted[kept, 3], circles.label[kept])
+    posterior = fitted[:, _POSTERIOR]
+    kept = (posterior >= reject_below) & (posterior > 0)
+    return Ellipses(as_ellipses(fitted[kept]), posterior[kept], circles.label[kept])
 
 
 def as_ellipses(circles: Floats) -> Floats:
-    return np.column_stack([circles[:, :3], circles[:, 2], np.zeros(len(circles))])
+    """(N, 5) ellipses from rows that begin with cx, cy and radius."""
+    return np.column_stack([circles[:, [_X, _Y, _RADIUS, _RADIUS]], np.zeros(len(circles))])
 
 
 def fit_coarse_to_fine(grey: Pixels, start: Floats, threads: int) -> Floats:
     """(N, 3) circles to (N, 4) with the posterior. Large ones begin on halved copies."""
     circles = np.column_stack([start, np.zeros(len(start))])
-    first_level = np.log2(start[:, 2] / _COARSE_RADIUS).astype(int).clip(0)
+    first_level = np.log2(start[:, _RADIUS] / _COARSE_RADIUS).astype(int).clip(0)
     levels = [grey]
-    while len(levels) <= first_level.max(initial=0) and min(levels[-1].shape) > 8:
+    while len(levels) <= first_level.max(initial=0) and min(levels[-1].shape) > _SMALLEST_LEVEL:
         levels.append(cv2.pyrDown(levels[-1]))
     for level in reversed(range(len(levels))):
         rows, unit = first_level >= level, np.array([2.0**level] * 3 + [1])
@@ -71,18 +98,20 @@ def fit_coarse_to_fine(grey: Pixels, start: Floats, threads: int) -> Floats:
 def fit_once(grey: Pixels, circles: Floats, threads: int = 1) -> Floats:
     """The paper's iteration on one uint8 picture, for (N, 4) rows whose last column is replaced."""
     circles = np.array(circles, order="C")
-    map_threads(
-        lambda span: _fit_rows(grey, circles, *span), row_spans(len(circles), threads, 48), threads
-    )
+    spans = row_spans(len(circles), threads, _LEAST_ROWS_A_THREAD)
+    map_threads(lambda span: _fit_rows(grey, circles, *span), spans, threads)
     return circles
 
 
 @kernel
 def _fit_rows(grey: Array, circles: Floats, first: int, stop: int) -> None:
+    """Fit these rows of `circles` in place."""
     for row in range(first, stop):
-        box_x, box_y, box_r = circles[row, 0], circles[row, 1], circles[row, 2]
-        a, b, c = 1 / SIGMA_S**2, 1 / (SIGMA_C * box_r) ** 2, 1 / (SIGMA_R * box_r) ** 2
-        x, y, r, posterior, moved = box_x, box_y, box_r, 0.0, math.inf
+        start_x, start_y, start_r = circles[row, _X], circles[row, _Y], circles[row, _RADIUS]
+        edge_weight = 1 / SIGMA_S**2
+        centre_weight = 1 / (SIGMA_C * start_r) ** 2
+        radius_weight = 1 / (SIGMA_R * start_r) ** 2
+        x, y, r, posterior, moved = start_x, start_y, start_r, 0.0, math.inf
         for step in range(STEPS + 1):
             total, sum_x, sum_y, sum_r = 0.0, 0.0, 0.0, 0.0
             for t in range(POINTS):
@@ -91,26 +120,28 @@ def _fit_rows(grey: Array, circles: Floats, first: int, stop: int) -> None:
                 sum_x += evidence * (edge_x - r * _COS[t])
                 sum_y += evidence * (edge_y - r * _SIN[t])
                 sum_r += evidence * ((edge_x - x) * _COS[t] + (edge_y - y) * _SIN[t])
-            priors = b * ((x - box_x) ** 2 + (y - box_y) ** 2) + c * (r - box_r) ** 2
+            shift_squared = (x - start_x) ** 2 + (y - start_y) ** 2
+            priors = centre_weight * shift_squared + radius_weight * (r - start_r) ** 2
             posterior = total / POINTS * math.exp(-priors / 2) if r > 1 else 0.0  # Eqs. 2 to 5
             if posterior == 0 or moved < SETTLED or step == STEPS:
                 break
-            new_x = (a * sum_x / total + b * box_x) / (a + b)  # Eq. 10
-            new_y = (a * sum_y / total + b * box_y) / (a + b)
-            new_r = (a * sum_r / total + c * box_r) / (a + c)  # Eq. 11
+            # Eqs. 10 and 11: the weighted mean of what the edges say and of the start.
+            centre_total, radius_total = edge_weight + centre_weight, edge_weight + radius_weight
+            new_x = (edge_weight * sum_x / total + centre_weight * start_x) / centre_total
+            new_y = (edge_weight * sum_y / total + centre_weight * start_y) / centre_total
+            new_r = (edge_weight * sum_r / total + radius_weight * start_r) / radius_total
             moved = max(abs(new_x - x), abs(new_y - y), abs(new_r - r))
             x, y, r = new_x, new_y, new_r
-        circles[row, 0], circles[row, 1], circles[row, 2], circles[row, 3] = (
-            x,
-            y,
-            max(r, 1.0),
-            posterior,
-        )
+        circles[row, _X], circles[row, _Y] = x, y
+        circles[row, _RADIUS], circles[row, _POSTERIOR] = max(r, 1.0), posterior
 
 
 @kernel
 def _best_edge(grey: Array, point_x: float, point_y: float, t: int) -> tuple[float, int, int]:
-    """Eq. 6. Pe and Po are at most 1, so the search ends once Pd alone cannot beat the best."""
+    """The evidence, x and y of the pixel that best supports contour point `t` (Eq. 6).
+
+    Pe and Po are at most 1, so the search ends once Pd alone cannot beat the best.
+    """
     best, best_x, best_y = 0.0, 0, 0
     near_x, near_y = math.floor(point_x + 0.5), math.floor(point_y + 0.5)
     for k in range(_NEARNESS.shape[1]):
@@ -119,6 +150,7 @@ def _best_edge(grey: Array, point_x: float, point_y: float, t: int) -> tuple[flo
         x, y = near_x + _OFFSETS[t, k, 0], near_y + _OFFSETS[t, k, 1]
         if not (0 < x < grey.shape[1] - 1 and 0 < y < grey.shape[0] - 1):
             continue
+        # Sobel, from the differences along the two diagonals.
         falling = np.int32(grey[y + 1, x + 1]) - np.int32(grey[y - 1, x - 1])
         rising = np.int32(grey[y - 1, x + 1]) - np.int32(grey[y + 1, x - 1])
         gx = falling + rising + 2 * (np.int32(grey[y, x + 1]) - np.int32(grey[y, x - 1]))

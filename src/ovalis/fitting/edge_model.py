@@ -1,102 +1,224 @@
 """Second step of the edge fit: a blurred ellipse fitted to the pixels themselves.
 
-Twelve unknowns: the frame, the blur, and a tilted plane of brightness inside and outside. The band
-is cut into sectors. Each may depart from the planes as far as the picture shows that sectors do, so
-a clean picture is measured at the noise limit and a mottled one by its local contrast. A sector
-whose edge is out of place (a burr) or whose profile is wrong (a scratch) loses its weight.
+Gauss-Newton finds twelve unknowns: the frame, the blur, and a tilted plane of brightness on each
+side of the edge. The band of pixels round the outline is cut into sectors.
+
+- Each sector has its own brightness, held to the planes as tightly as the sectors agree. So a clean
+  picture is measured at the noise limit, and a mottled one by its local contrast.
+- A sector loses its weight if its edge is out of place (a burr) or its profile is wrong (a scratch).
+
+The arrays, for S sectors; OFFSET, BLUR, INSIDE, OUTSIDE and RESIDUAL are defined in `band`:
+
+    state    (S, 4)     each sector's OFFSET and its INSIDE and OUTSIDE brightness
+    sums     (S, 5, 6)  each sector's normal equations, from `sum_sectors`
+    reduced  (S, 6, 5)  the same with the sector's own brightness solved out
+    slopes   (S, 12)    how much each unknown changes its quantity in each sector
+    planes   (12,)      the planes' coefficients, at their places among the unknowns
+    spread   (4,)       the sectors' variance about the INSIDE and the OUTSIDE plane
+    system   (12, 14)   the normal equations of the whole outline, with two right-hand sides
+
+Constants with no stated source are empirical.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.fitting.band import BLUR, INSIDE, OFFSET, OUTSIDE, RESIDUAL, gather_band, sum_sectors
-from ovalis.fitting.numerics import biweight, median, outline_at, semi_axes, solve
+from ovalis.fitting.band import (
+    BAND_COLUMNS,
+    BLUR,
+    INSIDE,
+    OFFSET,
+    OUTSIDE,
+    PIXELS,
+    QUANTITIES,
+    RESIDUAL,
+    TERMS,
+    gather_band,
+    sum_sectors,
+)
+from ovalis.fitting.capture import Edge
+from ovalis.fitting.numerics import (
+    FRAME_SIZE,
+    LEAST_SEMI_AXIS,
+    MAD_TO_SIGMA,
+    XX,
+    YY,
+    biweight,
+    median,
+    outline_at,
+    semi_axes,
+    solve,
+)
 from ovalis.jit import kernel
 
-_UNKNOWNS = 12
-_MOVES = np.array([OFFSET] * 5 + [BLUR] + [INSIDE] * 3 + [OUTSIDE] * 3)
+# The unknowns are the frame, the blur, then each plane's level and its tilts in x and in y.
+_BLUR_UNKNOWN = FRAME_SIZE
+_INSIDE_PLANE = _BLUR_UNKNOWN + 1
+_PLANE_SIZE = 3
+_OUTSIDE_PLANE = _INSIDE_PLANE + _PLANE_SIZE
+_UNKNOWNS = _OUTSIDE_PLANE + _PLANE_SIZE
+_TILT_X, _TILT_Y = 1, 2  # places within a plane
+_MOVES = np.array([OFFSET] * FRAME_SIZE + [BLUR] + [INSIDE] * _PLANE_SIZE + [OUTSIDE] * _PLANE_SIZE)
 """Which quantity of a sector each unknown changes."""
+_STEP = _UNKNOWNS  # the column of `system` that is solved for the step
+_DIAMETER = _UNKNOWNS + 1  # the column that is solved for the diameter's covariances
+_OWN_INSIDE, _OWN_OUTSIDE = 4, 5  # the rows of `reduced` that give a sector's brightness back
+
+# The band.
+_FEWEST_SECTORS = 12
+_MOST_SECTORS = 96  # between these, a sector is about pi px of outline
+_BAND_BLURS = 2.5  # blurs to each side, which hold 99% of a Gaussian step
+_INNER_MARGIN = 1.5  # px beyond that, to measure the brightness inside
+_OUTER_MARGIN = 2.5  # px, the same outside
+_NARROWEST_SIDE = 1.3  # px, however near another edge is
+
+# The iteration.
+_MOST_BANDS = 3  # the band is gathered again if the outline leaves its middle
+_MOST_STEPS = 7  # on one band
+_FIRST_TOLERANCE = 1.2  # px that a sector may be out of place at the first step
+_TIGHTENING = 0.4  # the factor on that tolerance at each step
+_SETTLED_STEP = 0.005  # px; a smaller step ends the iteration ...
+_SETTLED_SHARE = 0.12  # ... as does one below this share of the residual
+_RECENTRE_AFTER = 0.25  # px moved, plus ...
+_RECENTRE_BLURS = 0.2  # ... this many blurs and the residual, after which the band is off centre
+_RECENTRE_BLUR_GROWTH = 1.4  # the factor on the blur after which the band is too narrow
+_LOST_AFTER = 2  # px moved, plus as many blurs, after which the fit has lost its edge
+_LARGEST_FIRST_BLUR = 0.6  # minor semi-axes
+_LEAST_BLUR = 0.25  # px; a pixel's own area blurs by 0.29
+_BLUR_SHRINK = 0.6  # the least factor on the blur in one step
+_BLUR_GROWTH = 1.5  # the greatest
+
+# Noise and brightness.
 _MODEL_ERROR = 0.004  # no real blur is closer than this to a Gaussian, as a share of the contrast
 _MEDIAN_OF_SQUARE = 0.455  # of a standard normal
+_FEWEST_PIXELS = 3  # in a sector that counts
+_LEAST_SIDE_AREA = 0.3  # px² on one side of a sector, to measure its brightness there
+_START_PRIOR_AREA = 0.1  # px² of the mean brightness in each sector's first estimate
+_NOISE_ALLOWANCE = 1.5  # times the spread between sectors that pixel noise alone would cause
+_LEAST_SPREAD = 1e-3  # pixel variances
+_LEAST_TILT_VARIANCE = 1e-4  # pixel variances
+
+# Weights. A misfit is a sector's offset in standard errors. Roughness is its unexplained variance
+# over the most that noise would give.
+_CUT_OFF = 5  # typical misfits; Tukey's usual constant is 4.685
+_CHI_SQUARE_SLACK = 3  # times the root of the pixel count: about two deviations of chi-square
+_NEIGHBOUR_FLOOR = 0.3  # the share of its weight that a sector keeps beside a rejected one
+_NEIGHBOUR_GAIN = 4  # the share that it regains for each unit of that neighbour's weight
+_SEEN_MISFIT = 0.8  # cut-offs, up to which a sector counts towards coverage
+_SEEN_ROUGHNESS = 12  # the same for roughness
+_SEEN_PRECISION = 3  # 1 / px², the least: the sector alone places its edge to 0.6 px
+
+
+class Quality(NamedTuple):
+    """How well an outline fits its edge."""
+
+    residual: float
+    """The RMS offset of the sectors that lie in place, in pixels."""
+    coverage: float
+    """The share of sectors that have a clear edge in place."""
+    diameter_se: float
+    """The diameter's standard error, in pixels."""
+    in_view: float
+    """The share of sectors that lie in the image and can be measured."""
+
+
+class _Agreement(NamedTuple):
+    """How well the sectors agree with the outline. The shared fields are those of `Quality`."""
+
+    residual: float
+    coverage: float
+    in_view: float
+    overdispersion: float
+    """The variance of their offsets over what noise would give; at least 1."""
+
+
+NO_FIT = Quality(math.nan, math.nan, math.nan, math.nan)
 
 
 @kernel
-def fit_edge_model(grey: Array, frame: Floats, edge: Floats, quality: Floats) -> bool:
-    """Refine `frame`. Fills `quality`: residual, coverage, diameter error, share in the image."""
+def fit_edge_model(grey: Array, frame: Floats, edge: Edge) -> Quality:
+    """Refine `frame` in place, from the edge that capture found. `NO_FIT` if the edge is lost."""
     a, b = semi_axes(frame)
-    sectors = min(96, max(12, 4 * int((a + b) / 4)))
-    state, sums = np.zeros((sectors, 4)), np.zeros((sectors, 5, 6))
-    slopes, reduced = np.ones((sectors, _UNKNOWNS)), np.zeros((sectors, 6, 5))
-    weight, planes, spread = np.ones(sectors), np.zeros(_UNKNOWNS), np.zeros(4)
-    system = np.zeros((_UNKNOWNS, _UNKNOWNS + 2))
-    blur, noise = min(edge[0], 0.6 * b), 0.0
+    sectors = min(_MOST_SECTORS, max(_FEWEST_SECTORS, 4 * int((a + b) / 4)))
+    state = np.zeros((sectors, QUANTITIES))
+    sums = np.zeros((sectors, TERMS, TERMS + 1))
+    reduced = np.zeros((sectors, _OWN_OUTSIDE + 1, TERMS))
+    slopes = np.ones((sectors, _UNKNOWNS))
+    weight = np.ones(sectors)
+    planes = np.zeros(_UNKNOWNS)
+    spread = np.zeros(QUANTITIES)
+    system = np.zeros((_UNKNOWNS, _DIAMETER + 1))
+    blur, noise = min(edge.blur, _LARGEST_FIRST_BLUR * b), 0.0
 
-    for attempt in range(3):
-        inward = max(1.3, min(2.5 * blur + 1.5, edge[1], b))
-        outward = max(1.3, min(2.5 * blur + 2.5, edge[2]))
-        band = np.empty((int(4 * (a + b + 2 * outward) * (inward + outward + 1)), 4))
+    for attempt in range(_MOST_BANDS):
+        inward = max(_NARROWEST_SIDE, min(_BAND_BLURS * blur + _INNER_MARGIN, edge.room_inside, b))
+        outward = max(_NARROWEST_SIDE, min(_BAND_BLURS * blur + _OUTER_MARGIN, edge.room_outside))
+        longest_outline = 4 * (a + b + 2 * outward)
+        band = np.empty((int(longest_outline * (inward + outward + 1)), BAND_COLUMNS))
         count = gather_band(grey, frame, inward, outward, sectors, band)
         for sector in range(sectors):
-            cos, sin = (
-                math.cos(2 * math.pi * sector / sectors),
-                math.sin(2 * math.pi * sector / sectors),
-            )
+            angle = 2 * math.pi * sector / sectors
+            cos, sin = math.cos(angle), math.sin(angle)
             outline_at(frame, cos, sin, slopes[sector])
-            slopes[sector, 7] = slopes[sector, 10] = cos
-            slopes[sector, 8] = slopes[sector, 11] = sin
+            for plane in (_INSIDE_PLANE, _OUTSIDE_PLANE):
+                slopes[sector, plane + _TILT_X], slopes[sector, plane + _TILT_Y] = cos, sin
             state[sector, OFFSET] = 0.0
         if attempt == 0:
             sum_sectors(band, count, blur, state, sums)
             _start_brightness(sums, state, planes)
         first_blur, moved = blur, 0.0
-        for iteration in range(7):
+        for iteration in range(_MOST_STEPS):
             sum_sectors(band, count, blur, state, sums)
             noise = _measure_spread(sums, state, slopes, planes, spread)
             _eliminate_brightness(sums, state, slopes, planes, spread, noise, reduced)
             # Tightened step by step, or a first error would throw out the sectors that can mend it.
-            _weigh_sectors(
-                sums, reduced, noise, 1.2 * 0.4 ** (iteration + attempt), weight, quality
-            )
+            tolerance = _FIRST_TOLERANCE * _TIGHTENING ** (iteration + attempt)
+            agreement = _weigh_sectors(sums, reduced, noise, tolerance, weight)
             _solve_step(reduced, slopes, weight, planes, noise, attempt + iteration == 0, system)
             stride = _apply_step(system, slopes, reduced, frame, planes, state)
-            blur = min(max(blur + system[5, _UNKNOWNS], 0.6 * blur, 0.25), 1.5 * blur)
+            wanted_blur = blur + system[_BLUR_UNKNOWN, _STEP]
+            blur = min(max(wanted_blur, _BLUR_SHRINK * blur, _LEAST_BLUR), _BLUR_GROWTH * blur)
             moved += stride
             a, b = semi_axes(frame)
-            if not (b > 0.7 and moved < 2 + 2 * first_blur and blur < 1 + b):
-                return False
-            if iteration > 0 and stride < 0.005 + 0.12 * quality[0]:
+            near_start = moved < _LOST_AFTER * (1 + first_blur)
+            if not (b > LEAST_SEMI_AXIS and near_start and blur < 1 + b):
+                return NO_FIT
+            if iteration > 0 and stride < _SETTLED_STEP + _SETTLED_SHARE * agreement.residual:
                 break
-        if moved < 0.25 + 0.2 * blur + quality[0] and blur < 1.4 * first_blur:
+        centred = moved < _RECENTRE_AFTER + _RECENTRE_BLURS * blur + agreement.residual
+        if centred and blur < _RECENTRE_BLUR_GROWTH * first_blur:
             break
-    # The diameter is the sum of the frame's diagonal, nearly.
-    variance = system[2, _UNKNOWNS + 1] + system[3, _UNKNOWNS + 1]
-    quality[2] = math.sqrt(noise * quality[2] * variance)
-    return True
+    # The diameter is very nearly XX + YY.
+    variance = system[XX, _DIAMETER] + system[YY, _DIAMETER]
+    diameter_se = math.sqrt(noise * agreement.overdispersion * variance)
+    return Quality(agreement.residual, agreement.coverage, diameter_se, agreement.in_view)
 
 
 @kernel
 def _start_brightness(sums: Floats, state: Floats, planes: Floats) -> None:
-    for side in (INSIDE, OUTSIDE):
+    """Start each plane level at its side's mean brightness, and each sector at its own mean."""
+    for side, plane in ((INSIDE, _INSIDE_PLANE), (OUTSIDE, _OUTSIDE_PLANE)):
         total, area = 0.0, 1e-9
         for sector in range(len(sums)):
             total += sums[sector, side, RESIDUAL]
             area += sums[sector, side, side] + sums[sector, INSIDE, OUTSIDE]
-        mean = planes[3 * side] = total / area
+        mean = planes[plane] = total / area
         for sector in range(len(sums)):
-            own = sums[sector, side, side] + sums[sector, INSIDE, OUTSIDE]
-            state[sector, side] = (sums[sector, side, RESIDUAL] + 0.1 * mean) / (own + 0.1)
+            own_total = sums[sector, side, RESIDUAL] + _START_PRIOR_AREA * mean
+            own_area = sums[sector, side, side] + sums[sector, INSIDE, OUTSIDE]
+            state[sector, side] = own_total / (own_area + _START_PRIOR_AREA)
 
 
 @kernel
 def _departure(state: Floats, slopes: Floats, planes: Floats, sector: int, side: int) -> float:
-    """Of a sector's brightness from its plane."""
-    k = 3 * side
-    plane = (
-        planes[k] + planes[k + 1] * slopes[sector, k + 1] + planes[k + 2] * slopes[sector, k + 2]
-    )
-    return float(state[sector, side] - plane)
+    """How much brighter one side of a sector is than that side's plane."""
+    level = _INSIDE_PLANE + _PLANE_SIZE * (side - INSIDE)
+    x, y = level + _TILT_X, level + _TILT_Y
+    expected = planes[level] + planes[x] * slopes[sector, x] + planes[y] * slopes[sector, y]
+    return float(state[sector, side] - expected)
 
 
 @kernel
@@ -106,21 +228,24 @@ def _measure_spread(
     """Return the pixels' variance; put the sectors' variance about each plane in `spread`."""
     scratch, count = np.empty(len(sums)), 0
     for sector in range(len(sums)):
-        if sums[sector, 0, 5] > 2:
-            scratch[count] = sums[sector, RESIDUAL, RESIDUAL] / (sums[sector, 0, 5] - 1)
+        pixels = sums[sector, 0, PIXELS]
+        if pixels >= _FEWEST_PIXELS:
+            scratch[count] = sums[sector, RESIDUAL, RESIDUAL] / (pixels - 1)
             count += 1
-    contrast = planes[3 * OUTSIDE] - planes[3 * INSIDE]
+    contrast = planes[_OUTSIDE_PLANE] - planes[_INSIDE_PLANE]
     noise = median(scratch, count) + (_MODEL_ERROR * contrast) ** 2 + 1e-30
     for side in (INSIDE, OUTSIDE):
         count, area = 0, 1e-9
         for sector in range(len(sums)):
-            if sums[sector, side, side] > 0.3:
-                own = sums[sector, side, RESIDUAL] / sums[sector, side, side]
-                own += _departure(state, slopes, planes, sector, side)
-                scratch[count], count = own * own, count + 1
+            if sums[sector, side, side] > _LEAST_SIDE_AREA:
+                departure = sums[sector, side, RESIDUAL] / sums[sector, side, side]
+                departure += _departure(state, slopes, planes, sector, side)
+                scratch[count] = departure * departure
+                count += 1
                 area += sums[sector, side, side]
-        excess = median(scratch, count) / _MEDIAN_OF_SQUARE - 1.5 * noise * count / area
-        spread[side] = max(excess, 1e-3 * noise)
+        variance = median(scratch, count) / _MEDIAN_OF_SQUARE
+        from_noise = _NOISE_ALLOWANCE * noise * count / area
+        spread[side] = max(variance - from_noise, _LEAST_SPREAD * noise)
     return float(noise)
 
 
@@ -134,88 +259,101 @@ def _eliminate_brightness(
     noise: float,
     reduced: Floats,
 ) -> None:
-    """Each sector's equations for offset, blur and planes, with its own brightness solved out.
+    """Solve each sector's own brightness out of its equations (a Schur complement).
 
-    Rows 0 to 3 of `reduced[sector]` are those equations; rows 4 and 5 give the brightness back.
+    The first four rows of `reduced[sector]` are the equations left for the offset, the blur and the
+    planes. Rows `_OWN_INSIDE` and `_OWN_OUTSIDE` give the sector's brightness once those are known.
     """
-    inner, outer = noise / spread[INSIDE], noise / spread[OUTSIDE]
+    stiffness_in, stiffness_out = noise / spread[INSIDE], noise / spread[OUTSIDE]
     for sector in range(len(sums)):
         own, out = sums[sector], reduced[sector]
-        pull_in = inner * _departure(state, slopes, planes, sector, INSIDE)
-        pull_out = outer * _departure(state, slopes, planes, sector, OUTSIDE)
-        p, q, r = own[INSIDE, INSIDE] + inner, own[OUTSIDE, OUTSIDE] + outer, own[INSIDE, OUTSIDE]
-        inverse = 1 / (p * q - r * r)
-        first = (
+        pull_in = stiffness_in * _departure(state, slopes, planes, sector, INSIDE)
+        pull_out = stiffness_out * _departure(state, slopes, planes, sector, OUTSIDE)
+        # The 2x2 block of the two brightnesses, and how each is coupled to the other terms.
+        in_in = own[INSIDE, INSIDE] + stiffness_in
+        out_out = own[OUTSIDE, OUTSIDE] + stiffness_out
+        in_out = own[INSIDE, OUTSIDE]
+        inverse = 1 / (in_in * out_out - in_out * in_out)
+        coupling_in = (
             own[OFFSET, INSIDE],
             own[BLUR, INSIDE],
-            -inner,
+            -stiffness_in,
             0.0,
             own[INSIDE, RESIDUAL] - pull_in,
         )
-        second = (
+        coupling_out = (
             own[OFFSET, OUTSIDE],
             own[BLUR, OUTSIDE],
             0.0,
-            -outer,
+            -stiffness_out,
             own[OUTSIDE, RESIDUAL] - pull_out,
         )
-        for j in range(5):
-            out[4, j] = (q * first[j] - r * second[j]) * inverse
-            out[5, j] = (p * second[j] - r * first[j]) * inverse
-            for i in range(4):
-                out[i, j] = -first[i] * out[4, j] - second[i] * out[5, j]
+        for j in range(TERMS):
+            inside = (out_out * coupling_in[j] - in_out * coupling_out[j]) * inverse
+            outside = (in_in * coupling_out[j] - in_out * coupling_in[j]) * inverse
+            out[_OWN_INSIDE, j], out[_OWN_OUTSIDE, j] = inside, outside
+            for i in range(QUANTITIES):
+                out[i, j] = -coupling_in[i] * inside - coupling_out[i] * outside
         for i in (OFFSET, BLUR):
             out[i, OFFSET] += own[OFFSET, i]
             out[i, BLUR] += own[i, BLUR]
             out[i, RESIDUAL] += own[i, RESIDUAL]
-        out[INSIDE, INSIDE] += inner
-        out[OUTSIDE, OUTSIDE] += outer
+        out[INSIDE, INSIDE] += stiffness_in
+        out[OUTSIDE, OUTSIDE] += stiffness_out
         out[INSIDE, RESIDUAL] += pull_in
         out[OUTSIDE, RESIDUAL] += pull_out
         # An unusual brightness counts against a sector just as a wrong profile does.
-        own[RESIDUAL, RESIDUAL] += pull_in * pull_in / inner + pull_out * pull_out / outer
+        own[RESIDUAL, RESIDUAL] += (
+            pull_in * pull_in / stiffness_in + pull_out * pull_out / stiffness_out
+        )
 
 
 @kernel
 def _weigh_sectors(
-    sums: Floats, reduced: Floats, noise: float, tolerance: float, weight: Floats, quality: Floats
-) -> None:
-    """Also fills `quality`, with the factor on the variance where the diameter's error will go."""
-    sectors, count = len(sums), 0
-    scratch, misfit = np.empty(sectors), np.zeros(sectors)
+    sums: Floats, reduced: Floats, noise: float, tolerance: float, weight: Floats
+) -> _Agreement:
+    """Fill `weight`, from 0 to 1. An offset within `tolerance` pixels is never cut off."""
+    sectors, in_view = len(sums), 0
+    scratch, misfits = np.empty(sectors), np.zeros(sectors)
     for sector in range(sectors):
         information = reduced[sector, OFFSET, OFFSET]
-        if sums[sector, 0, 5] > 2 and information > 0:
-            misfit[sector] = abs(reduced[sector, OFFSET, RESIDUAL]) / math.sqrt(information * noise)
-            scratch[count], count = misfit[sector], count + 1
-    cut_off = 5 * max(1.0, 1.48 * median(scratch, count))
-    seen, squares, misfits, total = 0, 0.0, 0.0, 1e-9
+        if sums[sector, 0, PIXELS] >= _FEWEST_PIXELS and information > 0:
+            misfit = abs(reduced[sector, OFFSET, RESIDUAL]) / math.sqrt(information * noise)
+            misfits[sector] = scratch[in_view] = misfit
+            in_view += 1
+    cut_off = _CUT_OFF * max(1.0, MAD_TO_SIGMA * median(scratch, in_view))
+
+    seen, offset_squares, misfit_squares, total_weight = 0, 0.0, 0.0, 1e-9
     for sector in range(sectors):
         weight[sector] = 0.0
-        information, pixels = reduced[sector, OFFSET, OFFSET], sums[sector, 0, 5]
-        if pixels > 2 and information > 0:
-            unexplained = sums[sector, RESIDUAL, RESIDUAL] / noise - misfit[sector] * misfit[sector]
-            roughness = unexplained / (pixels + 3 * math.sqrt(pixels))
+        information, pixels = reduced[sector, OFFSET, OFFSET], sums[sector, 0, PIXELS]
+        if pixels >= _FEWEST_PIXELS and information > 0:
+            misfit = misfits[sector]
+            unexplained = sums[sector, RESIDUAL, RESIDUAL] / noise - misfit * misfit
+            roughness = unexplained / (pixels + _CHI_SQUARE_SLACK * math.sqrt(pixels))
             own_cut_off = max(cut_off, tolerance * math.sqrt(information / noise))
-            weight[sector] = biweight(misfit[sector] / own_cut_off) / max(
-                1.0, roughness * roughness
-            )
-            misfits += weight[sector] * misfit[sector] * misfit[sector]
-            total += weight[sector]
-            offset = reduced[sector, OFFSET, RESIDUAL] / information
-            # Seen: in its place, with an edge strong enough to place it to half the blur or so.
-            contrast_to_noise = sums[sector, OFFSET, OFFSET] / noise
-            if misfit[sector] < 0.8 * cut_off and roughness < 12 and contrast_to_noise > 3:
-                seen, squares = seen + 1, squares + offset * offset
+            weight[sector] = biweight(misfit / own_cut_off) / max(1.0, roughness * roughness)
+            misfit_squares += weight[sector] * misfit * misfit
+            total_weight += weight[sector]
+            in_place = misfit < _SEEN_MISFIT * cut_off and roughness < _SEEN_ROUGHNESS
+            if in_place and sums[sector, OFFSET, OFFSET] / noise > _SEEN_PRECISION:
+                offset = reduced[sector, OFFSET, RESIDUAL] / information
+                offset_squares += offset * offset
+                seen += 1
+
+    # Lower the weights beside a rejected sector, since a flaw reaches into its neighbours.
     before, first = weight[sectors - 1], weight[0]
-    for sector in range(sectors):  # a flaw's shoulders reach into the next sector
+    for sector in range(sectors):
         after = weight[sector + 1] if sector + 1 < sectors else first
-        before, weight[sector] = (
-            weight[sector],
-            weight[sector] * min(1.0, 0.3 + 4 * min(before, after)),
-        )
-    quality[0], quality[1] = math.sqrt(squares / max(seen, 1)), seen / sectors
-    quality[2], quality[3] = max(1.0, misfits / total), count / sectors
+        kept = min(1.0, _NEIGHBOUR_FLOOR + _NEIGHBOUR_GAIN * min(before, after))
+        before = weight[sector]
+        weight[sector] *= kept
+    return _Agreement(
+        residual=math.sqrt(offset_squares / max(seen, 1)),
+        coverage=seen / sectors,
+        in_view=in_view / sectors,
+        overdispersion=max(1.0, misfit_squares / total_weight),
+    )
 
 
 @kernel
@@ -228,28 +366,30 @@ def _solve_step(
     first: bool,
     system: Floats,
 ) -> None:
-    """Leaves the step, then the diameter's row of the inverse, in the last two columns."""
+    """Add up the sectors' equations and solve them, into columns `_STEP` and `_DIAMETER`."""
     for i in range(_UNKNOWNS):
-        for j in range(_UNKNOWNS + 2):
+        for j in range(_DIAMETER + 1):
             system[i, j] = 0.0
     for sector in range(len(reduced)):
         for i in range(_UNKNOWNS):
             factor = weight[sector] * slopes[sector, i]
             for j in range(i + 1):
                 system[i, j] += factor * slopes[sector, j] * reduced[sector, _MOVES[i], _MOVES[j]]
-            system[i, _UNKNOWNS] += factor * reduced[sector, _MOVES[i], RESIDUAL]
+            system[i, _STEP] += factor * reduced[sector, _MOVES[i], RESIDUAL]
     for i in range(_UNKNOWNS):
         for j in range(i):
             system[j, i] = system[i, j]
-        system[i, i] += noise if i < 6 else 1e-12  # no step of much over a pixel on weak evidence
-    for k in (7, 10):
-        # A tilt of brightness mimics a shift, so it is kept only as far as it stands out.
-        size = (planes[k] * planes[k] + planes[k + 1] * planes[k + 1]) / 2
-        stiffness = 1.0 if first else noise / (size + 1e-4 * noise)
-        for i in (k, k + 1):
+        # Damped, so that weak evidence moves the frame and the blur by a pixel or so at most.
+        system[i, i] += noise if i < _INSIDE_PLANE else 1e-12
+    for plane in (_INSIDE_PLANE, _OUTSIDE_PLANE):
+        # Pull each tilt towards 0 unless it stands out from the noise, since a tilt mimics a shift.
+        x, y = plane + _TILT_X, plane + _TILT_Y
+        tilt_variance = (planes[x] * planes[x] + planes[y] * planes[y]) / 2
+        stiffness = 1.0 if first else noise / (tilt_variance + _LEAST_TILT_VARIANCE * noise)
+        for i in (x, y):
             system[i, i] += stiffness
-            system[i, _UNKNOWNS] -= stiffness * planes[i]
-    system[2, _UNKNOWNS + 1] = system[3, _UNKNOWNS + 1] = 1.0
+            system[i, _STEP] -= stiffness * planes[i]
+    system[XX, _DIAMETER] = system[YY, _DIAMETER] = 1.0
     solve(system)
 
 
@@ -257,20 +397,20 @@ def _solve_step(
 def _apply_step(
     system: Floats, slopes: Floats, reduced: Floats, frame: Floats, planes: Floats, state: Floats
 ) -> float:
-    """Returns how far the outline moved at most."""
-    change, furthest = np.zeros(4), 0.0
-    for k in range(5):
-        frame[k] += system[k, _UNKNOWNS]
-    for k in range(6, _UNKNOWNS):
-        planes[k] += system[k, _UNKNOWNS]
+    """Update the frame, the planes and the sectors. Returns the outline's largest move in pixels."""
+    change, furthest = np.zeros(QUANTITIES), 0.0
+    for k in range(FRAME_SIZE):
+        frame[k] += system[k, _STEP]
+    for k in range(_INSIDE_PLANE, _UNKNOWNS):
+        planes[k] += system[k, _STEP]
     for sector in range(len(state)):
-        change[0] = change[1] = change[2] = change[3] = 0.0
+        change[OFFSET] = change[BLUR] = change[INSIDE] = change[OUTSIDE] = 0.0
         for k in range(_UNKNOWNS):
-            change[_MOVES[k]] += slopes[sector, k] * system[k, _UNKNOWNS]
+            change[_MOVES[k]] += slopes[sector, k] * system[k, _STEP]
         state[sector, OFFSET] += change[OFFSET]
         furthest = max(furthest, abs(change[OFFSET]))
-        for side in (INSIDE, OUTSIDE):
-            state[sector, side] += reduced[sector, side + 2, RESIDUAL]
-            for k in range(4):
-                state[sector, side] -= reduced[sector, side + 2, k] * change[k]
+        for side, row in ((INSIDE, _OWN_INSIDE), (OUTSIDE, _OWN_OUTSIDE)):
+            state[sector, side] += reduced[sector, row, RESIDUAL]
+            for k in range(QUANTITIES):
+                state[sector, side] -= reduced[sector, row, k] * change[k]
     return furthest

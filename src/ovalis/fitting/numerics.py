@@ -9,32 +9,44 @@ import math
 from ovalis.arrays import Floats
 from ovalis.jit import kernel
 
+CX, CY, XX, YY, XY = range(5)
+"""The entries of a frame, all in pixels."""
+FRAME_SIZE = 5
+LEAST_SEMI_AXIS = 0.7  # px; an outline that shrinks below this has collapsed
+MAD_TO_SIGMA = 1.48  # a normal distribution's standard deviation over its median absolute deviation
+
 
 @kernel
 def outline_at(frame: Floats, cos: float, sin: float, slopes: Floats) -> tuple[float, float]:
     """The outline's point for a direction of the unit circle.
 
-    Fills `slopes[:5]` with how far the outline moves outward there for each entry of the frame;
-    the first two are the outward normal.
+    Fills `slopes` with how far the outline moves outward there for each entry of the frame.
+    Those for CX and CY are the outward normal.
     """
-    nx, ny = frame[3] * cos - frame[4] * sin, frame[2] * sin - frame[4] * cos
+    nx, ny = frame[YY] * cos - frame[XY] * sin, frame[XX] * sin - frame[XY] * cos
     length = math.sqrt(nx * nx + ny * ny)
     nx, ny = nx / length, ny / length
-    slopes[0], slopes[1] = nx, ny
-    slopes[2], slopes[3], slopes[4] = nx * cos, ny * sin, nx * sin + ny * cos
-    return frame[0] + frame[2] * cos + frame[4] * sin, frame[1] + frame[4] * cos + frame[3] * sin
+    slopes[CX], slopes[CY] = nx, ny
+    slopes[XX], slopes[YY], slopes[XY] = nx * cos, ny * sin, nx * sin + ny * cos
+    x = frame[CX] + frame[XX] * cos + frame[XY] * sin
+    y = frame[CY] + frame[XY] * cos + frame[YY] * sin
+    return x, y
 
 
 @kernel
 def semi_axes(frame: Floats) -> tuple[float, float]:
-    mean = (frame[2] + frame[3]) / 2
-    half_difference = math.sqrt((frame[2] - mean) * (frame[2] - mean) + frame[4] * frame[4])
+    """The major and minor semi-axes, which are the eigenvalues of the frame's matrix."""
+    mean = (frame[XX] + frame[YY]) / 2
+    half_difference = math.sqrt((frame[XX] - mean) * (frame[XX] - mean) + frame[XY] * frame[XY])
     return mean + half_difference, mean - half_difference
 
 
 @kernel
 def solve(system: Floats) -> None:
-    """Gauss-Jordan in place on a positive definite matrix with right-hand sides beside it."""
+    """Solve in place, by Gauss-Jordan, a positive definite matrix with right-hand sides beside it.
+
+    Each right-hand side is replaced by its solution.
+    """
     size, width = system.shape
     for k in range(size):
         inverse = 1 / system[k, k]
@@ -49,7 +61,7 @@ def solve(system: Floats) -> None:
 
 @kernel
 def median(values: Floats, count: int) -> float:
-    """Of the first `count` values, which it reorders."""
+    """The upper median of the first `count` values, or 0 of none. Quickselect reorders them."""
     low, high, middle = 0, count - 1, count // 2
     while low < high:
         pivot, i, j = values[middle], low, high
@@ -61,7 +73,8 @@ def median(values: Floats, count: int) -> float:
             if i <= j:
                 values[i], values[j] = values[j], values[i]
                 i, j = i + 1, j - 1
-        low, high = (i if j < middle else low), (j if middle < i else high)
+        low = i if j < middle else low
+        high = j if middle < i else high
     return float(values[middle]) if count else 0.0
 
 

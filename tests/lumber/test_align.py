@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from ovalis import OvalisError
+from ovalis.detectors.board_view import view_board
 from ovalis.lumber import align
 from ovalis.lumber.paper_shifts import paper_shifts
 from ovalis.synthetic.lumber import raw_scan
@@ -62,6 +63,17 @@ def test_either_direction_colour_and_depth(board, rng, method):
     shift = across.shifts[200]
     assert np.array_equal(across.pixels[70 + shift : 200 + shift, 200], deep[70:200, 200])
     assert method != "robust" or error(across.shifts, offsets) < 0.5
+
+
+@pytest.mark.parametrize("face", [0, 1])
+@pytest.mark.parametrize(("margin", "bumpiness"), [(20, 6), (60, 40), (300, 30)])
+@pytest.mark.parametrize("ends_in_view", [True, False])
+def test_the_direction_of_a_raw_scan(board, rng, face, margin, bumpiness, ends_in_view):
+    scan = raw_scan(board[1][face][0], rng, margin, bumpiness)[0]
+    scan = scan if ends_in_view else scan[:, margin:-margin]
+    for pixels, horizontal in ((scan, True), (scan.swapaxes(0, 1), False)):
+        assert view_board(np.ascontiguousarray(pixels)).horizontal == horizontal
+        assert align(pixels, "threshold").horizontal == horizontal
 
 
 def test_a_bright_belt(board, rng):

@@ -9,7 +9,12 @@ from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import covariance
 
-_STARTS, _MISS_SHARE, _SIZE_RATIO = 8, 0.3, 1.45
+# All are empirical.
+_STARTS = 8  # dots near the middle to grow a grid from, and about as many further out
+_NEIGHBOURS = 8  # nearest dots, among which the grid's two directions are sought
+_LEAST_SINE = 0.85  # of the angle between those directions; a diagonal has 0.71
+_MISS_SHARE = 0.3  # of a step, by which the next dot may miss its expected place
+_SIZE_RATIO = 1.45  # the most between the diameters of neighbouring dots
 
 
 def order_grid(dots: Ellipses, columns: int, rows: int) -> Ellipses:
@@ -29,7 +34,10 @@ def order_grid(dots: Ellipses, columns: int, rows: int) -> Ellipses:
 
 
 def _grow(dots: Ellipses, start: int) -> dict[tuple[int, int], int]:
-    """Walk outward, carrying the two local steps along, so that distortion does no harm."""
+    """The row in `dots` at each place of the lattice that can be reached from `start`.
+
+    Each step is predicted from the one before, so distortion and perspective do no harm.
+    """
     centres, sizes = dots.params[:, :2], dots.diameter
     offsets = centres - centres[start]
     # A dot's own outline shows the foreshortening, and undoing it makes the grid square.
@@ -37,12 +45,12 @@ def _grow(dots: Ellipses, start: int) -> dict[tuple[int, int], int]:
         np.linalg.inv(covariance(dots.params[start : start + 1])[0])
     )
     alike = np.abs(np.log(sizes / sizes[start])) < np.log(_SIZE_RATIO)
-    near = [k for k in np.argsort(np.hypot(*flat.T))[1:9] if alike[k]]
+    near = [k for k in np.argsort(np.hypot(*flat.T))[1 : 1 + _NEIGHBOURS] if alike[k]]
     turns = np.abs(np.sin(np.angle((flat[near] @ (1, 1j)) * np.conj(flat[near[:1]] @ (1, 1j)))))
-    if not (turns > 0.85).any():
+    if not (turns > _LEAST_SINE).any():
         return {}
     lattice, taken = {(0, 0): start}, {start}
-    queue = deque([((0, 0), offsets[[near[0], near[int(np.argmax(turns > 0.85))]]])])
+    queue = deque([((0, 0), offsets[[near[0], near[int(np.argmax(turns > _LEAST_SINE))]]])])
     while queue:
         (i, j), steps = queue.popleft()
         here = lattice[i, j]
@@ -67,6 +75,7 @@ def _grow(dots: Ellipses, start: int) -> dict[tuple[int, int], int]:
 
 
 def _only_full_window(lattice: dict[tuple[int, int], int], columns: int, rows: int) -> Ints | None:
+    """The lattice's one gapless block of this size, either way round; None if it has none or several."""
     if len(lattice) < columns * rows:
         return None
     places = np.array(list(lattice))
@@ -84,6 +93,8 @@ def _only_full_window(lattice: dict[tuple[int, int], int], columns: int, rows: i
 
 
 def _upright(table: Ints, centres: Floats, columns: int) -> Ints:
+    """Turn or flip a table of dots so that it is not mirrored and its rows run most nearly rightward."""
+
     def steps(order: Ints) -> Floats:
         return np.asarray(centres[[order[0, -1], order[-1, 0]]] - centres[order[0, 0]])
 

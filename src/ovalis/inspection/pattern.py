@@ -5,19 +5,36 @@ from scipy.spatial import KDTree
 
 from ovalis.arrays import Array, Floats
 
-_ANCHORS, _MOST_TRIALS, _SIZE_GATE = 6, 400, 0.3
+# All are empirical.
+_ANCHORS = 6  # outermost holes of the pattern, from which placements are tried
+_MOST_TRIALS = 400  # bounds the holes and the placements that are tried
+_SIZE_GATE = 0.3  # the log of a ratio of diameters, beyond which two holes are not the same
+_GATE_SHARE = 0.45  # of the pattern's closest spacing; under a half, so no hole is near two places
+_ROUNDS = 25  # of reweighted fitting
+_SPREAD_MEDIANS = 1.5  # a hole this many median gaps from its place has half the weight
+_LEAST_SPREAD = 0.02  # of the tolerance
 
 
 def place_pattern(
     pattern: Array, nominal: Floats, seen: Array, measured: Floats, tolerance: float
 ) -> tuple[Array, float]:
-    """The pattern's points on the part, and how far from one a hole can be and still be that hole.
+    """Move and turn a pattern onto the holes that were found. All lengths are in one unit.
 
     The placement follows the holes that agree, so one that is out of place shows its whole error.
+
+    Args:
+        pattern: the holes' places in the spec.
+        nominal: their diameters.
+        seen: the centres of the holes that were found.
+        measured: their diameters.
+        tolerance: how far a hole may lie from its place.
+
+    Returns:
+        The pattern's points on the part, and how far from one a hole can be and still be that hole.
     """
     tree = KDTree(_xy(pattern))
     gate = (
-        max(0.45 * float(tree.query(_xy(pattern), 2)[0][:, 1].min()), tolerance)
+        max(_GATE_SHARE * float(tree.query(_xy(pattern), 2)[0][:, 1].min()), tolerance)
         if len(pattern) > 1
         else np.inf
     )
@@ -27,15 +44,16 @@ def place_pattern(
         return pattern - pattern[0] + seen[np.abs(measured - nominal[0]).argmin()], gate
 
     def misfit(placement: tuple[complex, complex]) -> float:
-        gaps, nearest = tree.query(_xy((seen - placement[1]) / placement[0]))
+        turn, shift = placement
+        gaps, nearest = tree.query(_xy((seen - shift) / turn))
         unlike = np.abs(np.log(measured / nominal[nearest])) / _SIZE_GATE
         return float(np.minimum(gaps / gate + unlike, 1).sum())
 
     turn, shift = min(_trials(pattern, nominal, seen, measured, gate), key=misfit)
-    for step in range(25):
+    for step in range(_ROUNDS):
         gaps, nearest = tree.query(_xy((seen - shift) / turn))
         spread = (
-            max(1.5 * float(np.median(gaps[gaps < gate])), 0.02 * tolerance)
+            max(_SPREAD_MEDIANS * float(np.median(gaps[gaps < gate])), _LEAST_SPREAD * tolerance)
             if step and (gaps < gate).any()
             else gate
         )

@@ -22,9 +22,11 @@ class HoleSpec(Strict):
     tolerance: Positive
     """Plus or minus."""
     count: Annotated[int, Field(ge=1, le=MAX_HOLES)]
+    """How many such holes the part has."""
     roundness: Positive | None = None
     """The most by which the longest diameter may exceed the shortest."""
     positions: list[tuple[float, float]] | None = None
+    """Each hole's centre, x right and y down, from any origin that the whole spec shares."""
 
     @model_validator(mode="after")
     def _one_position_each(self) -> Self:
@@ -34,13 +36,26 @@ class HoleSpec(Strict):
 
 
 class Spec(Strict):
+    """The holes that a good part has, and their tolerances. Lengths are in `unit`.
+
+    The fields are the keys of a spec file.
+
+    Example:
+        >>> bolts = HoleSpec(diameter=6, tolerance=0.1, count=4)
+        >>> Spec(unit="mm", mm_per_px=0.05, holes=[bolts]).rims
+        'inner'
+    """
+
     format_version: Literal[1] = 1
     unit: Literal["mm", "px"]
     mm_per_px: Positive | tuple[Positive, Positive] | None = None
+    """One number, or x and y."""
     calibration: str | None = None
     """A file; in a spec file, relative to that file."""
     rims: Rims = "inner"
+    """Which outline of a hole is gauged."""
     position_tolerance: Positive | None = None
+    """How far a hole may lie from its place."""
     min_coverage: Annotated[float, Field(ge=0, le=1)] = 0.75
     """A hole with less of its outline in place counts as not measured."""
     ignore_below: Positive | None = None
@@ -62,12 +77,19 @@ class Spec(Strict):
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Spec":
+        """Read a spec from a TOML file.
+
+        Raises:
+            OvalisError: if the file cannot be read, or a key or a value is wrong.
+        """
         spec = read_toml_record(Path(path), Spec)
         if spec.calibration is None:
             return spec
         return spec.model_copy(update={"calibration": str(Path(path).parent / spec.calibration)})
 
     def to_toml(self) -> str:
+        """The text of a spec file, which `load` reads back."""
+
         def lines(values: dict[str, object]) -> str:
             return "".join(
                 f"{key} = {json.dumps(value, ensure_ascii=False)}\n"

@@ -1,5 +1,6 @@
 """Pass or fail, with the reason for each hole. What was not measured never passes."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,10 +20,16 @@ from ovalis.inspection.spec import HoleSpec, Spec
 from ovalis.io.images import ImageLike, as_pixels
 
 EXTRA = -1
-_SAME_HOLE_RATIO = 1.5
+"""The slot of a hole that the spec does not have. A slot is one hole of the spec."""
+_SAME_HOLE_RATIO = 1.5  # a diameter further than this from the nominal one is another hole's
+_STANDARD_ERRORS = 2  # by which a diameter must be inside its tolerance: about 95% confidence
+_DRAFT_SLACK_PX = 0.5  # added to the good part's worst deviation in diameter
+_FAULTS_IN_LEGEND = 8
 
 
 class Fault(NamedTuple):
+    """One reason for which a part fails."""
+
     kind: str
     """missing, extra, unmeasured, diameter, roundness or position."""
     message: str
@@ -32,22 +39,27 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
+    """What `inspect` found on one part."""
+
     holes: Ellipses
+    """The holes that were found, with their measures."""
     faults: list[Fault]
     missing: Ellipses
     """Where, in pixels, the missing holes of a pattern belong."""
 
     @property
     def passed(self) -> bool:
+        """Whether the part has no fault."""
         return not self.faults
 
     def overlay(self, pixels: Pixels) -> Pixels:
+        """The picture in RGB, with good holes green, faulty ones red and missing ones crossed."""
         bad = {fault.row for fault in self.faults}
         colours = [BAD if row in bad else GOOD for row in range(len(self.holes))]
         legend = (
             [("PASS", GOOD)]
             if self.passed
-            else [("FAIL", BAD), *((f.message, BAD) for f in self.faults[:8])]
+            else [("FAIL", BAD), *((f.message, BAD) for f in self.faults[:_FAULTS_IN_LEGEND])]
         )
         return draw(pixels, self.holes, colours, legend, crossed=self.missing)
 
@@ -56,6 +68,7 @@ class _Measures(NamedTuple):
     """In the spec's unit."""
 
     at: Array
+    """The centres, as complex numbers."""
     diameter: Floats
     error: Floats
     """The diameter's standard error."""
@@ -63,6 +76,7 @@ class _Measures(NamedTuple):
 
     @staticmethod
     def of(holes: Ellipses) -> "_Measures":
+        """In millimetres if the holes have them, else in pixels."""
         in_mm = "x_mm" in holes.columns
         x, y, a, b = (holes.columns[f"{n}_mm"] for n in "xyab") if in_mm else holes.params.T[:4]
         diameter = 2 * np.sqrt(a * b)
@@ -76,13 +90,9 @@ class _Measures(NamedTuple):
 
 def spec_scale(spec: Spec, given: Scale | None = None) -> Scale | None:
     """The scale to measure with: the one given, or else the spec's own."""
-    scale = (
-        given
-        if given is not None
-        else Calibration.load(spec.calibration)
-        if spec.calibration
-        else spec.mm_per_px
-    )
+    scale = given
+    if scale is None:
+        scale = Calibration.load(spec.calibration) if spec.calibration else spec.mm_per_px
     if (scale is None) != (spec.unit == "px"):
         need = "needs --mm-per-px or --calibration" if scale is None else "takes no scale"
         raise OvalisError(f"The spec is in {spec.unit}, so it {need}")
@@ -90,8 +100,34 @@ def spec_scale(spec: Spec, given: Scale | None = None) -> Scale | None:
 
 
 def inspect(
-    image: ImageLike, spec: Spec, detector: Detector | None = None, scale: Scale | None = None
+    image: ImageLike,
+    spec: Spec | str | os.PathLike[str],
+    detector: Detector | None = None,
+    scale: Scale | None = None,
 ) -> Verdict:
+    """Pass or fail one part against a spec. The part may be moved and turned, but not flipped.
+
+    Args:
+        image: a path, a NumPy array (grey or RGB) or a Pillow image.
+        spec: a `Spec`, or the path of its TOML file.
+        detector: a model that fits edges; by default `round`. Pass one to spare loading it each time.
+        scale: millimetres per pixel, as one number or (x, y), or a `Calibration`; by default the spec's.
+
+    Returns:
+        The verdict, with `passed`, the `faults` and the measured `holes`.
+
+    Raises:
+        OvalisError: if a file cannot be read, or the scale does not suit the spec or the image.
+
+    Example:
+        >>> import cv2
+        >>> plate = cv2.circle(np.full((120, 160), 200, np.uint8), (70, 60), 20, 30, -1)
+        >>> spec = Spec(unit="mm", holes=[HoleSpec(diameter=4, tolerance=0.2, count=2)])
+        >>> verdict = inspect(plate, spec, scale=0.1)
+        >>> verdict.passed, [fault.message for fault in verdict.faults]
+        (False, ['missing: 4 mm hole 2 of 2'])
+    """
+    spec = spec if isinstance(spec, Spec) else Spec.load(spec)
     pixels, scale = as_pixels(image), spec_scale(spec, scale)
     holes = _measure(pixels, spec, detector, scale)
     measures = _Measures.of(holes)
@@ -136,7 +172,26 @@ def inspect(
 def draft_spec(
     image: ImageLike, detector: Detector | None = None, scale: Scale | None = None
 ) -> Spec:
-    """A spec that this good part passes, with tolerances of about a pixel to edit."""
+    """Draft a spec that this good part passes, with tolerances of about a pixel to edit.
+
+    Args:
+        image: a path, a NumPy array (grey or RGB) or a Pillow image.
+        detector: a model that fits edges; by default `round`.
+        scale: millimetres per pixel, as one number or (x, y), or a `Calibration`. Without one the spec
+            is in pixels. A `Calibration` is not stored in the spec, so give it to `inspect` too.
+
+    Returns:
+        A spec with one entry for each size of hole, and every hole's position.
+
+    Raises:
+        OvalisError: if there is no hole, or one cannot be measured.
+
+    Example:
+        >>> import cv2
+        >>> plate = cv2.circle(np.full((120, 160), 200, np.uint8), (70, 60), 20, 30, -1)
+        >>> [(hole.count, round(hole.diameter)) for hole in draft_spec(plate, scale=0.1).holes]
+        [(1, 4)]
+    """
     spec = Spec(
         unit="px" if scale is None else "mm", holes=[HoleSpec(diameter=1, tolerance=1, count=1)]
     )
@@ -149,20 +204,20 @@ def draft_spec(
                 f"The hole at ({holes.cx[row]:.0f}, {holes.cy[row]:.0f}) px cannot be measured: {reason}"
             )
     measures = _Measures.of(holes)
-    pixel, classes = (
-        float(np.median(measures.diameter / holes.diameter)),
-        group_sizes(measures.diameter),
-    )
-    digits = max(2, 2 - int(np.floor(np.log10(pixel))))
+    pixel = float(np.median(measures.diameter / holes.diameter))  # its size in the spec's unit
+    classes = group_sizes(measures.diameter)
+    digits = max(2, 2 - int(np.floor(np.log10(pixel))))  # to a hundredth of a pixel
     sizes = []
     for own in (classes == number for number in np.unique(classes)):
         nominal = float(np.median(measures.diameter[own]))
-        worst = float((np.abs(measures.diameter - nominal) + 2 * measures.error)[own].max())
+        worst = float(
+            (np.abs(measures.diameter - nominal) + _STANDARD_ERRORS * measures.error)[own].max()
+        )
         places = measures.at[own] - measures.at.mean()
         sizes.append(
             HoleSpec(
                 diameter=round(nominal, digits),
-                tolerance=round(worst + 0.5 * pixel, digits),
+                tolerance=round(worst + _DRAFT_SLACK_PX * pixel, digits),
                 count=int(own.sum()),
                 roundness=round(float(measures.out_of_round[own].max()) + pixel, digits),
                 positions=np.column_stack([places.real, places.imag]).round(digits).tolist(),
@@ -190,6 +245,7 @@ def _measure(
 
 
 def _why_unmeasured(holes: Ellipses, row: int, spec: Spec) -> str:
+    """The reason that a hole cannot be gauged, or "" if it can."""
     if holes.columns["cut"][row]:
         return "the border of the image cuts it"
     if not holes.columns["fitted"][row]:
@@ -239,7 +295,8 @@ def _assign(
 def _deviations(
     measures: _Measures, row: int, hole: HoleSpec, expected: complex, spec: Spec
 ) -> Iterator[tuple[str, str]]:
-    diameter, doubt = measures.diameter[row], 2 * measures.error[row]
+    """The kind and the wording of each tolerance that one hole breaks."""
+    diameter, doubt = measures.diameter[row], _STANDARD_ERRORS * measures.error[row]
     if abs(diameter - hole.diameter) + doubt > hole.tolerance:
         verdict = (
             "outside" if abs(diameter - hole.diameter) > hole.tolerance else "not surely within"

@@ -12,6 +12,10 @@ from ovalis.lumber.section import KnotFaces, Section
 
 NUMBERS = ("face", "x", "y", "z", "a", "b", "theta")
 
+# Loose bounds that catch a table in another unit than the board's size.
+_FURTHEST_ACROSS = 0.75  # widths from the board's middle
+_NEAREST_FAR_FACE = 0.6  # of the width or thickness at which faces 1 and 2 should lie
+
 
 def read_face_table(path: Path, section: Section) -> dict[str, tuple[list[Row], KnotFaces]]:
     """Each board's rows and faces."""
@@ -57,7 +61,7 @@ def _faces(rows: list[Row], section: Section) -> KnotFaces:
         "face must be 0, 1, 2 or 3": np.isin(face, range(4)),
         "a and b must be above 0": (a > 0) & (b > 0),
         f"y and z do not lie on {board}": (
-            (np.abs(y - section.width / 2) < 0.75 * section.width + a)
+            (np.abs(y - section.width / 2) < _FURTHEST_ACROSS * section.width + a)
             & (np.abs(z - section.thickness / 2) < section.thickness + a)
         ),
     }
@@ -65,7 +69,7 @@ def _faces(rows: list[Row], section: Section) -> KnotFaces:
         if not good.all():
             raise OvalisError(f"{rows[good.argmin()].where}: {fault}")
     far = np.concatenate([y[face == 1] / section.width, z[face == 2] / section.thickness])
-    if len(far) and np.median(far) < 0.6:
+    if len(far) and np.median(far) < _NEAREST_FAR_FACE:
         raise OvalisError(f"{rows[0].where}: faces 1 and 2 do not lie on {board}")
     return KnotFaces(
         face.astype(np.intp), np.column_stack([x, np.where(face % 2, z, y), a, b, theta])

@@ -17,6 +17,8 @@ REJECT = "reject"
 
 
 class ClassLimits(Strict):
+    """What the knots of one class of board may be. A limit that is left out is not checked."""
+
     name: str
     max_knot_area_ratio: Annotated[float, Field(ge=0, le=1)] | None = None
     max_diameter_mm: Limit | None = None
@@ -27,34 +29,72 @@ class ClassLimits(Strict):
 
 
 class GradingRules(Strict):
+    """Classes of board and their limits, as in the `[[class]]` tables of a TOML file.
+
+    Example:
+        >>> rules = GradingRules.model_validate({"class": [{"name": "A", "max_diameter_mm": 20}]})
+        >>> rules.classes[0].max_diameter_mm
+        20.0
+    """
+
     classes: Annotated[list[ClassLimits], Field(alias="class", min_length=1)]
     """Best first."""
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "GradingRules":
+        """Read the rules from a TOML file.
+
+        Raises:
+            OvalisError: if the file cannot be read, or a key or a value is wrong.
+        """
         return read_toml_record(Path(path), GradingRules)
 
 
 class Grade(NamedTuple):
+    """A board's class, and why it is not in a better one."""
+
     name: str
+    """The class, or "reject"."""
     knot: int | None
     """The knot that kept the board out of the next better class."""
     reason: str
+    """Which limit that knot broke, in words."""
+
+
+class _Breach(NamedTuple):
+    times_limit: float
+    knot: int
+    text: str
 
 
 def grade(board: Board, rules: GradingRules) -> Grade:
-    """The first class whose limits the board keeps, or "reject"."""
+    """Give a board the first class whose limits it keeps.
+
+    Args:
+        board: from `read_board`, measured in millimetres.
+        rules: the classes, best first.
+
+    Returns:
+        The class or "reject", and the knot that ruled out the class above.
+
+    Raises:
+        OvalisError: if a limit needs a measure or a knot class that the board does not have.
+
+    Example:
+        board = read_board(["face0.png"], size=(140, 38))
+        print(grade(board, GradingRules.load("limits.toml")).name)
+    """
     knot, reason = None, "within every limit"
     for limits in rules.classes:
         if not (breaches := list(_breaches(board, limits))):
             return Grade(limits.name, knot, reason)
-        _, knot, breach = max(breaches)
-        reason = f"knot {knot} rules out {limits.name}: {breach}"
+        worst = max(breaches)
+        knot, reason = worst.knot, f"knot {worst.knot} rules out {limits.name}: {worst.text}"
     return Grade(REJECT, knot, reason)
 
 
-def _breaches(board: Board, limits: ClassLimits) -> Iterator[tuple[float, int, str]]:
-    """How many times over its limit, which knot, and in what."""
+def _breaches(board: Board, limits: ClassLimits) -> Iterator[_Breach]:
+    """Each limit that the board breaks, with the knot that breaks it most."""
     columns = board.knots.columns
     if "diameter_mm" not in columns:
         raise OvalisError("Grading needs millimetres: give the board's size")
@@ -63,7 +103,7 @@ def _breaches(board: Board, limits: ClassLimits) -> Iterator[tuple[float, int, s
             raise OvalisError("A limit on the knot area ratio needs all four faces")
         if ratio.highest > limits.max_knot_area_ratio:
             text = f"knot area ratio {ratio.highest:.2f} is above {limits.max_knot_area_ratio:g}"
-            yield (
+            yield _Breach(
                 ratio.highest / (limits.max_knot_area_ratio + 1e-9),
                 int(ratio.by_knot[:, ratio.worst].argmax()) + 1,
                 text,
@@ -78,7 +118,7 @@ def _breaches(board: Board, limits: ClassLimits) -> Iterator[tuple[float, int, s
         ),
     ):
         if limit is not None and values.max(initial=0) > limit:
-            yield (
+            yield _Breach(
                 values.max() / (limit + 1e-9),
                 int(columns["knot"][values.argmax()]),
                 f"{what} {values.max():.1f} mm is above {limit:g}",
@@ -89,4 +129,4 @@ def _breaches(board: Board, limits: ClassLimits) -> Iterator[tuple[float, int, s
             f"'{min(unknown)}' is no knot class; the model has {', '.join(board.knot_classes)}"
         )
     for row in np.flatnonzero(np.isin(np.char.lower(board.knots.label), forbidden))[:1]:
-        yield np.inf, int(columns["knot"][row]), f"it is {board.knots.label[row]}"
+        yield _Breach(np.inf, int(columns["knot"][row]), f"it is {board.knots.label[row]}")

@@ -13,12 +13,18 @@ import numpy as np
 from ovalis.arrays import Floats, Ints
 from ovalis.lumber.section import KnotFaces, Section
 
-_NEIGHBOURS = 10
-_FURTHEST = 1.2  # along the board, in widths
+# Lengths are in board widths. All are empirical.
+_NEIGHBOURS = 10  # faces further along the board that each face may join
+_FURTHEST = 1.2  # along the board, between two faces of one knot
+_USUAL_OFFSET = 0.04  # along the board, between two faces of one knot, plus ...
+_USUAL_LEAN = 0.12  # ... this share of their distance in the cross-section
+_OFFSET_COST = 2  # for each width along the board, besides the cost of the lean
+_CORNER_SLACK = 0.05  # added to the radii of two faces that meet at an edge
+_CORNER_GAP = 0.7  # of those radii's sum; faces up to this far apart meet at no cost
 
 
 class Weights(NamedTuple):
-    """Lengths are in board widths."""
+    """The gain and the costs of joining faces into a knot. Lengths are in board widths."""
 
     link: float = 12.0
     """The gain of joining two faces, before the costs below."""
@@ -27,6 +33,7 @@ class Weights(NamedTuple):
     size: float = 0.5
     """For each unit of log size ratio."""
     length: float = 1.0
+    """For each width between the faces, in the cross-section."""
     corner: float = 1.5
     """A third face exists where a knot wraps round an edge, so two of the three must be close."""
     third: float = 4.0
@@ -34,7 +41,21 @@ class Weights(NamedTuple):
 
 
 def match_faces(faces: KnotFaces, section: Section, weights: Weights = Weights()) -> Ints:
-    """A knot number for each face, from 1 along the board. A knot has one to three faces."""
+    """Work out which faces belong to one knot. A knot has one to three faces.
+
+    Args:
+        faces: the outlines on all four faces of one board, in any order.
+        section: the board's cross-section, in the same unit of length.
+        weights: the gain and the costs of joining faces.
+
+    Returns:
+        A knot number for each face, counted from 1 along the board.
+
+    Example:
+        >>> outlines = np.array([(300, 70, 6, 6, 0), (900, 40, 5, 5, 0), (304, 75, 9, 9, 0)], float)
+        >>> match_faces(KnotFaces(np.array([0, 0, 2]), outlines), Section(140, 38)).tolist()
+        [1, 2, 1]
+    """
     centres = faces.centres(section) / section.width
     sizes = np.sqrt(faces.params[:, 2] * faces.params[:, 3]) / section.width
     order = np.argsort(centres[:, 0], kind="stable")
@@ -60,15 +81,18 @@ def match_faces(faces: KnotFaces, section: Section, weights: Weights = Weights()
 def _gain(
     group: tuple[int, ...], face: Ints, centres: Floats, sizes: Floats, weights: Weights
 ) -> float:
+    """The gain of taking two or three faces as one knot."""
+
     def link(i: int, j: int) -> float:
         along, *through = (centres[i] - centres[j]).tolist()
         distance = math.hypot(*through)
-        lean = math.log1p((along / (0.04 + 0.12 * distance)) ** 2) / 2 + 2 * abs(along)
+        if not abs(along) < _FURTHEST:
+            return -math.inf
+        usual = _USUAL_OFFSET + _USUAL_LEAN * distance
+        lean = math.log1p((along / usual) ** 2) / 2 + _OFFSET_COST * abs(along)
         unlike = abs(math.log(sizes[i] / sizes[j]))
         return (
             weights.link - weights.lean * lean - weights.size * unlike - weights.length * distance
-            if abs(along) < _FURTHEST
-            else -math.inf
         )
 
     if len(group) == 2:
@@ -76,8 +100,9 @@ def _gain(
     gains = [0.0]
     for i, j, far in (group, group[1:] + group[:1], group[2:] + group[:2]):
         if (face[i] - face[j]) % 2:  # i and j share an edge
-            gap = np.linalg.norm(centres[i] - centres[j]) / (sizes[i] + sizes[j] + 0.05)
-            wrapped = link(i, j) - weights.corner * np.log(max(gap, 0.7) / 0.7) - weights.third
+            gap = np.linalg.norm(centres[i] - centres[j]) / (sizes[i] + sizes[j] + _CORNER_SLACK)
+            apart = np.log(max(gap, _CORNER_GAP) / _CORNER_GAP)
+            wrapped = link(i, j) - weights.corner * apart - weights.third
             gains.append(wrapped + (link(i, far) + link(j, far)) / 2)
     return float(max(gains))
 
@@ -85,6 +110,7 @@ def _gain(
 def _best_disjoint(
     groups: list[tuple[int, ...]], gains: list[float], count: int
 ) -> list[tuple[int, ...]]:
+    """The groups with the greatest total gain that use no face twice, by integer programming."""
     from scipy.optimize import LinearConstraint, milp
     from scipy.sparse import coo_array
 

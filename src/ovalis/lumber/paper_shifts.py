@@ -9,6 +9,8 @@ from ovalis.errors import OvalisError
 from ovalis.jit import kernel
 
 _CHUNK = 256  # float32 adds this many squared 8-bit differences without rounding
+_AGE_BOUNDS = (1, 4, 12, 32, 64)  # lines back, at which a new group of neighbours begins
+_ROUNDING = 1e-4  # the relative error allowed for in a bound, well above float32's
 
 
 def paper_shifts(
@@ -31,7 +33,7 @@ def paper_shifts(
     # A norm of a weighted mean is at most the weighted mean of the norms. So the distances to the
     # means of a few groups of neighbours bound the cost from below, and most shifts need no more.
     ages = np.arange(n)
-    groups = (np.digitize(ages, (1, 4, 12, 32, 64)) == np.arange(6)[:, None]) * weights
+    groups = (np.digitize(ages, _AGE_BOUNDS) == np.arange(len(_AGE_BOUNDS) + 1)[:, None]) * weights
     for row, line in enumerate(lines):
         padded[:max_shift], padded[max_shift + len(line) :] = line[0], line[-1]
         padded[max_shift : max_shift + len(line)] = line
@@ -47,6 +49,7 @@ def paper_shifts(
 
 @kernel
 def _norm(first: Array, second: Array, k: float) -> float:
+    """The k-norm of the difference, over the length of `second`."""
     total = 0.0
     for start in range(0, len(second), _CHUNK):
         a, b, part = first[start:], second[start : start + _CHUNK], np.float32(0)
@@ -67,8 +70,14 @@ def _norm(first: Array, second: Array, k: float) -> float:
 def _best_shift(
     padded: Array, recent: Array, slots: Ints, groups: Array, k: float, guess: int
 ) -> int:
+    """The shift of the padded line with the least cost.
+
+    `recent[slots[age]]` is the line `age + 1` rows back. `groups[group, age]` is its weight, or 0 if
+    it belongs to another group.
+    """
     length = recent.shape[1]
     reach = (len(padded) - length) // 2
+    # The weighted mean line and the weight of each group, and last of all groups together.
     means, totals = np.zeros((len(groups) + 1, length), np.float32), np.zeros(len(groups) + 1)
     for group in range(len(groups)):
         for age in range(len(slots)):
@@ -81,18 +90,18 @@ def _best_shift(
     for group in range(len(means)):
         for x in range(length):
             means[group, x] /= np.float32(max(totals[group], 1e-30))
-    slack = 1e-4 * totals[-1] * (1 + abs(means[-1, length // 2]))  # for rounding in the means
+    slack = _ROUNDING * totals[-1] * (1 + abs(means[-1, length // 2]))  # for rounding in the means
     for turn in range(4 * reach + 1):  # outward from the last line's shift, for a good bound early
         shift = guess + (turn + 1) // 2 * (1 if turn % 2 else -1)
         if abs(shift) > reach:
             continue
         line = padded[reach - shift :]
-        if totals[-1] * _norm(line, means[-1], k) > best * 1.0001 + slack:
+        if totals[-1] * _norm(line, means[-1], k) > best * (1 + _ROUNDING) + slack:
             continue
         bound = 0.0
         for group in range(len(groups)):
             bound += totals[group] * _norm(line, means[group], k)
-        if bound > best * 1.0001 + slack:
+        if bound > best * (1 + _ROUNDING) + slack:
             continue
         cost = 0.0
         for group in range(len(groups)):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 from html import escape
 from importlib import resources
 from pathlib import Path
@@ -24,10 +25,23 @@ from ovalis.lumber.grading import Grade
 from ovalis.pixels import resize
 
 REPORT_FILES = ("knots.csv", "board.json", "report.html")
-_FACE_HEIGHT, _LONGEST, _CHART_HEIGHT = 200, 30_000, 120
+_FACE_HEIGHT = 200  # px, of a wide face on the page
+_LONGEST = 30_000  # px; a face is stored at twice this, and JPEG ends at 65,535
+_CHART_HEIGHT = 120  # px
+_TICK_SPACING = 120  # px, roughly; ticks fall on whole hundreds of millimetres
 
 
-def write_report(board: Board, folder: Path, grade: Grade | None = None) -> None:
+def write_report(board: Board, folder: str | os.PathLike[str], grade: Grade | None = None) -> None:
+    """Write `knots.csv`, `board.json` and a self-contained `report.html`.
+
+    Args:
+        board: from `read_board`.
+        folder: where the files go. Any that are there are replaced.
+        grade: from `grade`, to include the board's class.
+
+    Example:
+        write_report(read_board(["face0.png"], size=(140, 38)), "report")
+    """
     by_face = [
         (face.name, board.knots[board.knots.columns["face"] == k])
         for k, face in enumerate(board.faces)
@@ -38,7 +52,7 @@ def write_report(board: Board, folder: Path, grade: Grade | None = None) -> None
         _page(board, [k for _, k in by_face], grade),
     )
     for name, text in zip(REPORT_FILES, texts, strict=True):
-        write_text(folder / name, text)
+        write_text(Path(folder, name), text)
 
 
 def findings(board: Board, grade: Grade | None = None) -> dict[str, str]:
@@ -143,10 +157,10 @@ def _face_svg(number: int, face: Face, knots: Ellipses, span: int, height: int) 
 
 
 def _chart_svg(ratio: AreaRatio, span: int, zoom: float) -> str:
-    top = max(0.2, np.ceil(ratio.highest * 11) / 10)
+    top = max(0.2, np.ceil(ratio.highest * 11) / 10)  # a tenth to spare, rounded up to 0.1
     x, y = ratio.positions * zoom, _CHART_HEIGHT * (1 - ratio.ratios / top)
     line = " ".join(f"{u:.1f},{v:.1f}" for u, v in zip(x, y, strict=True))
-    step = 100 * max(1, round(1.2 / zoom))
+    step = 100 * max(1, round(_TICK_SPACING / 100 / zoom))
     ticks = "".join(
         f'<text class="tick" x="{mm * zoom + 2:.0f}" y="{_CHART_HEIGHT + 17}">{mm} mm</text>'
         f'<path class="rule" d="M{mm * zoom:.0f} 0v{_CHART_HEIGHT + 6}"/>'

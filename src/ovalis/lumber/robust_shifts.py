@@ -7,12 +7,29 @@ from ovalis.arrays import Array, Floats, Ints
 from ovalis.jit import kernel
 from ovalis.lumber.edges import Scan
 
-_DETAIL, _CLIP = 31, 15
-_NEAR, _FAR, _MEMORY = 3, 64, 0.04
-_SMOOTHING_LINES, _DRIFT_LINES = 15, 201
+# Following the grain. All constants here are empirical.
+_DETAIL = 31  # px along a line; anything broader is not grain
+_CLIP = 15  # grey levels of detail
+_MEMORY = 0.04  # the share of the template that each new line replaces
+_NEAR = 3  # px searched round each guess at a line's shift
+_FAR = 64  # px searched if no guess matches
+_GOOD_MATCH = 0.5  # of the usual likeness, from which the far search is skipped
+_FAR_DISCOUNT = 0.7  # a long jump must be clearly better, since rings repeat
+_FAR_SEARCH = 3  # the last attempt; those before it try no change and follow each edge
+_HYSTERESIS = 0.7  # px from the current whole shift before it changes
+
+# Taking the drift from the edges.
+_SMOOTHING_LINES = 15
+_DRIFT_LINES = 201  # a change that is slower than this is always movement
+_WIDTH_TOLERANCE_PX = 2.0  # a line this near the true width has both edges whole
+_WIDTH_TOLERANCE_SHARE = 0.003  # or this share of the width, if that is more
+_DAMAGED_QUANTILE = 0.4  # lines narrower than this quantile do not vote on the true width
+_LONG_GAP = 4 * _SMOOTHING_LINES  # damaged lines in a row, from which one edge is followed alone
+_STEEPEST_WANDER = 0.04  # px for each line of such a gap; an edge that strays more is damaged too
 
 
 def robust_shifts(scan: Scan) -> Ints:
+    """The shift in pixels that straightens each scan line. Lines off the board repeat the nearest."""
     rows = np.flatnonzero(scan.on_board)
     span = slice(rows[0], rows[-1] + 1)
     grey, first, last = scan.grey[span], scan.first[span], scan.last[span]
@@ -30,23 +47,23 @@ def _drift(first: Floats, last: Floats) -> Floats:
     """Where the board's middle lies once the grain is lined up, seeing past notches and wane."""
     first, last = _running_median(first), _running_median(last)
     widths, lines = last - first, np.arange(len(first))
-    tolerance = max(2.0, 0.003 * float(np.median(widths)))
+    tolerance = max(_WIDTH_TOLERANCE_PX, _WIDTH_TOLERANCE_SHARE * float(np.median(widths)))
     # Damage only narrows a board, so its true width is the commonest of the larger ones.
-    larger = np.sort(widths[widths >= np.quantile(widths, 0.4)])
-    company = np.searchsorted(larger, larger + tolerance) - np.searchsorted(
+    larger = np.sort(widths[widths >= np.quantile(widths, _DAMAGED_QUANTILE)])
+    alike = np.searchsorted(larger, larger + tolerance) - np.searchsorted(
         larger, larger - tolerance
     )
-    whole = np.abs(widths - larger[company.argmax()]) <= tolerance
+    whole = np.abs(widths - larger[alike.argmax()]) <= tolerance
     middle = np.interp(lines, lines[whole], (first + last)[whole] / 2)
     for gap in np.split(lines[~whole], np.flatnonzero(np.diff(lines[~whole]) > 1) + 1):
-        if len(gap) < 4 * _SMOOTHING_LINES:
+        if len(gap) < _LONG_GAP:
             continue
         ends = [line for line in (gap[0] - 1, gap[-1] + 1) if 0 <= line < len(lines)]
         wander = [edge[gap] - np.interp(gap, ends, edge[ends]) for edge in (first, last)]
         steadier = min(wander, key=lambda offsets: float(np.abs(offsets).mean()))
-        if np.abs(steadier).max() < tolerance + 0.04 * len(gap):
+        if np.abs(steadier).max() < tolerance + _STEEPEST_WANDER * len(gap):
             middle[gap] += steadier
-    # A rough edge is not movement. Quick changes count as far as both edges share them.
+    # Count quick changes only as far as both edges share them, since a rough edge is not movement.
     slow = _running_median(middle, _DRIFT_LINES)
     quick, roughness = middle - slow, (widths - _running_median(widths, _DRIFT_LINES))[whole] / 2
     shared = 1 - 2 * np.mean(roughness**2) / (np.mean(quick[whole] ** 2) + 1e-9)
@@ -64,13 +81,14 @@ def _steady_integers(values: Floats) -> Ints:
     """Rounded, but never flickering between two neighbours."""
     current, steady = round(values[0]), []
     for value in values.tolist():
-        current = round(value) if abs(value - current) > 0.7 else current
+        current = round(value) if abs(value - current) > _HYSTERESIS else current
         steady.append(current)
     return np.array(steady)
 
 
 @kernel
 def _likeness(line: Array, template: Array, shift: int) -> float:
+    """The correlation of a line, moved by `shift`, with a template three lines wide."""
     window, total = template[len(line) + shift :], np.float32(0)
     for x in range(len(line)):
         total += line[x] * window[x]
@@ -97,25 +115,22 @@ def _follow_grain(detail: Array, first: Ints, last: Ints, followed: Floats) -> N
                 before + last[row - 1] - last[row],
                 before,
             )
-            for attempt in range(4):
-                reach = _NEAR if attempt < 3 else _FAR
-                if (0 < attempt < 3 and guesses[attempt] == before) or (
-                    attempt == 3 and best > 0.5 * usual
-                ):
+            for attempt in range(_FAR_SEARCH + 1):
+                guess, far = guesses[attempt], attempt == _FAR_SEARCH
+                if far and best > _GOOD_MATCH * usual:
                     continue
+                if not far and attempt > 0 and guess == before:  # already tried
+                    continue
+                reach = _FAR if far else _NEAR
                 for trial in range(
-                    max(guesses[attempt] - reach, 1 - width),
-                    min(guesses[attempt] + reach, width - 1) + 1,
+                    max(guess - reach, 1 - width), min(guess + reach, width - 1) + 1
                 ):
-                    # A long jump must be clearly better, since rings repeat.
-                    likeness = _likeness(line, template, trial) * (1.0 if attempt < 3 else 0.7)
+                    likeness = _likeness(line, template, trial) * (_FAR_DISCOUNT if far else 1.0)
                     if likeness > best:
                         best, shift = likeness, trial
-            below, here, above = (
-                _likeness(line, template, shift - 1),
-                _likeness(line, template, shift),
-                _likeness(line, template, shift + 1),
-            )
+            below = _likeness(line, template, shift - 1)
+            here = _likeness(line, template, shift)
+            above = _likeness(line, template, shift + 1)
             if here > max(below, above):
                 fraction = (above - below) / (2 * (2 * here - below - above))
             usual += _MEMORY * (here - usual)

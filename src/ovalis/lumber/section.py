@@ -15,6 +15,17 @@ from ovalis.errors import OvalisError
 
 @dataclass(frozen=True)
 class Section:
+    """A board's cross-section.
+
+    Args:
+        width: across a wide face, in millimetres or any one unit.
+        thickness: across a narrow face; at most the width.
+
+    Example:
+        >>> Section(140, 38).span(1)
+        38
+    """
+
     width: float
     thickness: float
 
@@ -25,6 +36,7 @@ class Section:
             )
 
     def span(self, face: int) -> float:
+        """The width of face 0, 1, 2 or 3."""
         return self.thickness if face % 2 else self.width
 
     def place(self, face: Ints | int, along: Floats, across: Floats) -> Floats:
@@ -40,14 +52,23 @@ class Section:
 
 
 class KnotFaces(NamedTuple):
-    """Where knots meet the surface."""
+    """The outlines where knots meet a board's surface, in the unit of its `Section`.
+
+    Example:
+        >>> faces = KnotFaces(np.array([2]), np.array([(300.0, 70, 9, 6, 0)]))
+        >>> faces.centres(Section(140, 38)).tolist()
+        [[300.0, 70.0, 38.0]]
+    """
 
     face: Ints
+    """(N,) which face each lies on, 0 to 3."""
     params: Floats
     """(N, 5) ellipses: x, then y or z, a, b and theta."""
 
     def take(self, rows: Ints) -> "KnotFaces":
+        """Only these rows."""
         return KnotFaces(self.face[rows], self.params[rows])
 
     def centres(self, section: Section) -> Floats:
+        """(N, 3) centres in the board's x, y and z."""
         return section.place(self.face, self.params[:, 0], self.params[:, 1])

@@ -34,7 +34,13 @@ _IMAGE_BODY = {
 
 
 def create_app(folder: Path, models: Mapping[str, Detector], token: str | None = None) -> FastAPI:
-    """The first of `models` is the default."""
+    """Build the server's application.
+
+    Args:
+        folder: holds the images and the `labels.csv` that the page works on.
+        models: the detectors by name. The first is the default.
+        token: what requests must send. Without one, only loopback host names are answered.
+    """
     # The interactive documentation would load its scripts from another site.
     app = FastAPI(title="Ovalis", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)

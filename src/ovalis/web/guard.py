@@ -20,6 +20,7 @@ _HEADERS = {
 
 
 def is_loopback(host: str) -> bool:
+    """Whether a host name or address can only mean this machine."""
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
@@ -27,7 +28,10 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Without a token, only loopback names are answered, which defeats DNS rebinding."""
+    """Middleware that refuses strangers and large uploads, and adds the security headers.
+
+    Without a token, only loopback names are answered, which defeats DNS rebinding.
+    """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token
@@ -36,7 +40,8 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         if refusal := self._refusal(scope["path"], Headers(scope=scope)):
-            return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
+            status, reason = refusal
+            return await JSONResponse({"detail": reason}, status)(scope, receive, send)
         received = 0
 
         async def limited() -> Message:
@@ -55,6 +60,7 @@ class Guard:
         await self._app(scope, limited, with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
+        """The status and the reason if the request is to be refused."""
         host = headers.get("host", "")
         name, _, port = host.rpartition(":")
         if not self._token and not is_loopback(name if port.isdecimal() else host):

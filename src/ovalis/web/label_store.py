@@ -20,14 +20,17 @@ from ovalis.web.workspace import Workspace
 Record = dict[str, Any]
 """A line of the file, with any columns of the user's own. One with no shape marks an empty image."""
 _OWN_COLUMNS = (*COLUMNS, "score", "label", "ignore", "reviewed")
+_DECIMALS = 5  # of a pixel or a radian, in the file and in comparing outlines
 
 
 class LabelStore:
+    """Reads and changes the labels of a workspace's images, from any thread."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
         self._stamp: object = None
         self._images: dict[str, list[Record]] = {}
-        self._foreign = False
+        self._foreign = False  # whether the file has no `reviewed` column, so is not the page's
 
     def states(self) -> dict[str, bool]:
         """Whether each image that has labels is reviewed."""
@@ -35,12 +38,16 @@ class LabelStore:
             return {name: records[0]["reviewed"] for name, records in self._current().items()}
 
     def get(self, name: str) -> Record | None:
+        """An image's `reviewed` flag and `outlines`, or None if it has no labels."""
         with self._lock:
             records = self._current().get(name)
             return None if records is None else _answer(records)
 
     def apply(self, name: str, change: Change) -> Record:
-        """Applying a change twice is the same as once, so the page can safely send it again."""
+        """Save a change to an image's labels, and return them as `get` does.
+
+        Applying a change twice is the same as once, so the page can safely send it again.
+        """
         with self._lock:
             images = dict(self._current())
             start = [_record(outline) for outline in change.start] or [{}]
@@ -66,7 +73,7 @@ class LabelStore:
         return path
 
     def _current(self) -> dict[str, list[Record]]:
-        """Read again whenever someone else has written the file."""
+        """Each image's records, read again if someone else has written the file."""
         path = self._path
         if (stamp := _stamp(path)) != self._stamp:
             self._images, self._stamp = self._load(path) if stamp else {}, stamp
@@ -102,6 +109,7 @@ class LabelStore:
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
+    """What changes whenever the file is written; None if there is no file."""
     status = path.stat() if path.exists() else None
     return status and (status.st_mtime_ns, status.st_size, status.st_ino)
 
@@ -127,12 +135,14 @@ def _from_row(row: Row) -> Record:
 def _record(outline: Outline) -> Record:
     own = {"score": outline.score, "label": outline.label.strip(), "ignore": outline.ignore}
     return {
-        name: round(value, 5) for name, value in zip(SHAPE_FIELDS, outline.shape, strict=True)
+        name: round(value, _DECIMALS)
+        for name, value in zip(SHAPE_FIELDS, outline.shape, strict=True)
     } | own
 
 
 def _key(record: Record) -> tuple[object, ...]:
-    return *(round(record[name], 5) for name in SHAPE_FIELDS), record["label"]
+    """What makes two outlines the same one."""
+    return *(round(record[name], _DECIMALS) for name in SHAPE_FIELDS), record["label"]
 
 
 def _answer(records: list[Record]) -> Record:

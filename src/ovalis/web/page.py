@@ -26,17 +26,21 @@ from ovalis.web.label_store import LabelStore
 from ovalis.web.schemas import Change, Coordinate, View, to_ellipses
 from ovalis.web.workspace import Workspace
 
-_LOWEST_SCORE = 0.15
-_LOSSLESS_PIXELS, _SHOWN_PIXELS, _SHOWN_SIDE = 4e6, 8e7, 32_000
+_LOWEST_SCORE = 0.15  # the page gets every outline above this, and applies the threshold itself
+_LOSSLESS_PIXELS = 4e6  # a larger picture is sent as JPEG
+_SHOWN_PIXELS = 8e7  # a larger picture is reduced, to spare the browser's memory
+_SHOWN_SIDE = 32_000  # px; browsers draw nothing longer than 32,767
 
 
 def choose_model(models: Mapping[str, Detector], name: str | None) -> Detector:
+    """The model of this name, or the first if no name is given."""
     if name is not None and name not in models:
         raise OvalisError(f"This server has no model '{name}'. It has {', '.join(models)}.")
     return models[name or next(iter(models))]
 
 
 def page_routes(workspace: Workspace, models: Mapping[str, Detector]) -> APIRouter:
+    """The routes under `/api/page`."""
     routes = APIRouter(prefix="/api/page", include_in_schema=False)
     store, adding = LabelStore(workspace), threading.Lock()
 
@@ -72,6 +76,8 @@ def page_routes(workspace: Workspace, models: Mapping[str, Detector]) -> APIRout
 
     @routes.post("/image")
     async def add_image(name: str, request: Request) -> Response:
+        """Save a dropped image, and answer with the name that it got."""
+
         def add(data: bytes) -> str:
             with adding:
                 return workspace.add(name, data)
@@ -80,6 +86,7 @@ def page_routes(workspace: Workspace, models: Mapping[str, Detector]) -> APIRout
 
     @routes.get("/image")
     def picture(name: str) -> Response:
+        """The image in a form that a browser can show."""
         pixels = workspace.pixels(name)
         area = pixels.shape[0] * pixels.shape[1]
         zoom = min(1, (_SHOWN_PIXELS / area) ** 0.5, _SHOWN_SIDE / max(pixels.shape))
@@ -91,21 +98,25 @@ def page_routes(workspace: Workspace, models: Mapping[str, Detector]) -> APIRout
 
     @routes.get("/outlines")
     def outlines(name: str, model: str) -> Response:
+        """The model's outlines down to a low score, and the image's labels if it has any."""
         pixels = workspace.pixels(name)
         found = choose_model(models, model)(pixels, threshold=_LOWEST_SCORE)
         return _json(image_record(name, pixels.shape, found) | {"labels": store.get(name)})
 
     @routes.post("/labels")
     def change_labels(name: str, change: Change) -> Response:
+        """Save an edit, and answer with the image's labels."""
         workspace.pixels(name)
         return _json(store.apply(name, change))
 
     @routes.post("/snap")
     def snap_outline(name: str, x: Coordinate, y: Coordinate) -> Response:
+        """The outline round a clicked point, if there is one."""
         return _json(to_records(snap(workspace.pixels(name), x, y)))
 
     @routes.post("/summary")
     def summary(name: str, view: View) -> Response:
+        """The count, the groups and the sizes of the outlines that the page shows."""
         found, classes = described(name, view)
         return _json(
             {
@@ -120,6 +131,7 @@ def page_routes(workspace: Workspace, models: Mapping[str, Detector]) -> APIRout
 
     @routes.post("/export")
     def export(name: str, kind: Literal["csv", "json", "overlay"], view: View) -> Response:
+        """The outlines that the page shows, as a file to download."""
         found, classes = described(name, view)
         sources = [view.outlines[row].model_extra or {} for row in found.columns.pop("row")]
         if any("fitted" in source for source in sources):

@@ -28,10 +28,13 @@ class Outline(BaseModel):
 
     @property
     def shape(self) -> tuple[float, ...]:
+        """cx, cy, a, b and theta."""
         return self.cx, self.cy, self.a, self.b, self.theta
 
 
 class Detection(BaseModel):
+    """The outlines found in one image, whose width and height are in pixels."""
+
     image: str
     width: int
     height: int
@@ -40,7 +43,7 @@ class Detection(BaseModel):
 
 
 class Change(BaseModel):
-    """Edits travel as changes, not as whole lists, so that two tabs never undo each other."""
+    """An edit to one image's labels. It is not the whole list, so two tabs never undo each other."""
 
     start: list[Outline] = []
     """What the image begins with, if it has no labels yet."""
@@ -58,6 +61,7 @@ class View(BaseModel):
 
 
 def to_ellipses(outlines: Sequence[Outline]) -> Ellipses:
+    """The shapes, scores and labels, without any further columns."""
     return Ellipses(
         [o.shape for o in outlines], [o.score for o in outlines], [o.label for o in outlines]
     )

@@ -21,7 +21,7 @@ from ovalis.web.guard import is_loopback
 
 DEFAULT_FOLDER = Path("ovalis-images")
 """Where dropped images and their labels go when no folder is given; made on the first drop."""
-_SHORTEST_TOKEN = 16
+_SHORTEST_TOKEN = 16  # characters
 
 
 def run(
@@ -33,6 +33,17 @@ def run(
     browser: bool,
     announce: Callable[[str], None],
 ) -> None:
+    """Serve the page and the endpoint until interrupted.
+
+    Args:
+        folder: the images to show; by default `DEFAULT_FOLDER`.
+        models: names or folders, the default first. If empty, every shipped model.
+        host: the address to listen on. Any but loopback needs a token.
+        port: 0 takes any free one.
+        token: what requests must send as their bearer token.
+        browser: whether to open the page, when run from a terminal.
+        announce: called with the page's address once the server listens.
+    """
     if not (token or is_loopback(host)):
         raise OvalisError(f"Other machines can reach '{host}', so it needs --token or OVALIS_TOKEN")
     if token and (len(token) < _SHORTEST_TOKEN or not token.isascii()):
@@ -57,7 +68,7 @@ def run(
 
 
 def load_models(names: Sequence[str]) -> dict[str, Detector]:
-    """By their folders' names, each run once so that no request waits for a compiler."""
+    """The models by their folders' names, each run once so that no request waits for the compiler."""
     models = {}
     sample = cv2.circle(np.full((96, 96), 200, np.uint8), (48, 48), 15, 40, -1)
     for name in names or sorted(shipped_models(), key=lambda name: name != "round"):

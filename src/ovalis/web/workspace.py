@@ -12,20 +12,26 @@ from ovalis.io.folders import IMAGE_SUFFIXES, OVERLAY_SUFFIX, list_images, page_
 from ovalis.io.images import count_pages, decode_image, read_image
 from ovalis.io.sets import image_folder
 
+_LONGEST_STEM = 200  # bytes; file systems allow 255 with the number and the suffix
+
 
 class NoSuchImageError(OvalisError):
-    pass
+    """The folder has no image of the name that was asked for."""
 
 
 class Workspace:
+    """Lists, reads and adds the images of one folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
 
     @property
     def root(self) -> Path:
+        """Where the images lie: the folder, or a labelled set's folder of images."""
         return image_folder(self.folder) if self.folder.is_dir() else self.folder
 
     def holds(self, path: Path) -> bool:
+        """Whether a path lies inside the folder once links are followed."""
         return path.resolve().is_relative_to(self.folder)
 
     def names(self) -> list[str]:
@@ -37,6 +43,7 @@ class Workspace:
         return [page_name(name, page) for name in files for page in count_pages(root / name)]
 
     def pixels(self, name: str) -> Pixels:
+        """The image of a name from `names`. Raises `NoSuchImageError` for any other."""
         file, _, page = name.rpartition("#")
         for candidate, number in (
             (name, None),
@@ -59,13 +66,13 @@ class Workspace:
         raise NoSuchImageError(f"There is no image '{name}' in the folder")
 
     def add(self, name: str, data: bytes) -> str:
-        """Save a dropped image, under a new name if another has this one. Returns its first page's."""
+        """Save a dropped image, under a new name if another has this one. Returns its first page's name."""
         decode_image(data, name, page=1)
         plain = re.sub(r'[\x00-\x1f<>:"|?*]', "_", re.split(r"[/\\]", name)[-1]).lstrip(".")
         given = PurePosixPath(plain or "image")
         known = given.suffix.lower() in IMAGE_SUFFIXES and not plain.endswith(OVERLAY_SUFFIX)
         stem, suffix = (given.stem, given.suffix) if known else (given.name, ".png")
-        stem = stem.encode(errors="replace")[:200].decode(errors="ignore")
+        stem = stem.encode(errors="replace")[:_LONGEST_STEM].decode(errors="ignore")
         if not self.holds(root := self.root):
             raise OvalisError("The images folder is a link to somewhere else")
         for number in itertools.count(1):
@@ -85,4 +92,5 @@ class Workspace:
 
 @lru_cache(maxsize=2)
 def _read(path: Path, page: int | None, modified: int) -> Pixels:
+    """`modified` is only part of the cache's key, so that a changed file is read again."""
     return read_image(path, page)

@@ -16,14 +16,18 @@ from ovalis.geometry.gaussian import covariance_terms, normalise
 from ovalis.geometry.overlap import suppress
 from ovalis.io.files import Strict
 
-STRIDE, MULTIPLE = 8, 32
-ANCHOR_RADII = (8, 12, 16, 24, 48)
+STRIDE = 8  # px between anchors
+MULTIPLE = 32  # px; the backbone's coarsest stride, which must divide an input's sides
+ANCHOR_RADII = (8, 12, 16, 24, 48)  # px, as in the original Gaussian Proposal Network
 ANCHOR_CHANNELS = 6
 """A score and five offsets."""
-_PROPOSAL_IOU = 0.7
+_PROPOSAL_IOU = 0.7  # for suppression among proposals, as in Faster R-CNN
+_MOST_LOG_GROWTH = 3  # bounds the factor on an axis to about 20, so that it stays finite
 
 
 class RcnnSettings(Strict):
+    """The `settings` in the card of a two-stage model."""
+
     backbone: Annotated[str, Field(pattern=r"^[\w.-]+$")] = "light"
     proposals: Literal["gpn", "rpn"] = "gpn"
     """Trained with KL divergence, or with smooth L1 on the five offsets."""
@@ -34,7 +38,7 @@ class RcnnSettings(Strict):
 
 @lru_cache(maxsize=4)
 def anchor_circles(rows: int, columns: int) -> Array:
-    """(rows x columns x radii, 5)."""
+    """The anchors of a feature map, as (rows x columns x radii, 5) ellipses in pixels."""
     centres = (cell_centre(np.arange(count), STRIDE) for count in (rows, columns))
     y, x, radius = np.meshgrid(*centres, ANCHOR_RADII, indexing="ij")
     return np.stack([x, y, radius, radius, 0 * radius], axis=-1).reshape(-1, 5).astype(np.float32)
@@ -49,10 +53,14 @@ def pooling_frame(base: Any, oriented: bool, xp: ModuleType = np) -> tuple[Any, 
 
 
 def apply_offsets(offsets: Any, base: Any, oriented: bool = False, xp: ModuleType = np) -> Any:
-    """The centre's shift in units of the box, the logs of the axes' ratios, and a turn."""
+    """The ellipses that (..., 5) offsets make of `base`.
+
+    The offsets are the centre's shift in half sides of the pooling box, the log of the factor on
+    each axis, and a turn in radians.
+    """
     wide, tall, cos, sin = pooling_frame(base, oriented, xp)
     u, v = offsets[..., 0] * wide, offsets[..., 1] * tall
-    grow = xp.exp(xp.clip(offsets[..., 2:4], -3, 3))
+    grow = xp.exp(xp.clip(offsets[..., 2:4], -_MOST_LOG_GROWTH, _MOST_LOG_GROWTH))
     centre = base[..., 0] + u * cos - v * sin, base[..., 1] + u * sin + v * cos
     axes = base[..., 2] * grow[..., 0], base[..., 3] * grow[..., 1]
     return xp.stack([*centre, *axes, base[..., 4] + offsets[..., 4]], -1)

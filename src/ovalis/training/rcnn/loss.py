@@ -24,10 +24,26 @@ from ovalis.training.backbone import standardise
 from ovalis.training.rcnn.network import Rcnn
 from ovalis.training.samples import IGNORED, Sample
 
-BACKGROUND, NEITHER = -1, -2
-_POSITIVE_BOX_IOU, _NEGATIVE_BOX_IOU, _POSITIVE_IOU = 0.7, 0.3, 0.5
-_ANCHORS_SAMPLED, _REGIONS, _PROPOSALS_CONSIDERED = 256, 16, 64
-_REGRESSION_WEIGHT = 4.0
+BACKGROUND = -1
+"""The match of an anchor or region that shows no object."""
+NEITHER = -2
+"""The match of one that is left out of the loss."""
+_UNUSED = -1  # the class of a row that only fills a batch of regions
+
+# Matching and sampling as in Faster R-CNN (Ren et al. 2015).
+_POSITIVE_BOX_IOU = 0.7  # from which an anchor shows an object
+_NEGATIVE_BOX_IOU = 0.3  # below which it is background
+_POSITIVE_IOU = 0.5  # from which a region shows an object
+_ANCHORS_SAMPLED = 256  # in each image
+_POSITIVE_ANCHOR_SHARE = 0.5  # at most
+_POSITIVE_REGION_SHARE = 0.25  # at most
+
+# Empirical, for small crops with few knots.
+_TIED = 0.999  # of an object's best IoU, from which an anchor counts as its closest
+_REGIONS = 16  # sampled in each image
+_PROPOSALS_CONSIDERED = 64  # best anchors in each image, before suppression
+_BACKGROUND_WEIGHT = 8  # on the background anchors' mean cross-entropy, against the objects'
+_REGRESSION_WEIGHT = 4.0  # on the head's regression, against its classification
 
 
 def match_anchors(anchors: Array, sample: Sample) -> Ints:
@@ -42,15 +58,16 @@ def match_anchors(anchors: Array, sample: Sample) -> Ints:
     matched = np.where(
         best >= _POSITIVE_BOX_IOU, rows, np.where(best < _NEGATIVE_BOX_IOU, BACKGROUND, NEITHER)
     )
+    # Every object also gets its closest anchors, however poor their overlap.
     objects, closest = np.nonzero(
-        overlap >= np.maximum(0.999 * overlap.max(axis=1, keepdims=True), 1e-6)
+        overlap >= np.maximum(_TIED * overlap.max(axis=1, keepdims=True), 1e-6)
     )
     matched[closest] = objects
     return _without_ignored(matched, sample)
 
 
 def match_regions(regions: Floats, sample: Sample) -> Ints:
-    """The same for proposals, by the IoU of the ellipses."""
+    """For each proposal its object's row, BACKGROUND or NEITHER, by the IoU of the ellipses."""
     count = len(sample.params)
     if not count:
         return np.full(len(regions), BACKGROUND)
@@ -70,7 +87,10 @@ def choose(matched: Ints, total: int, positive_share: float, rng: np.random.Gene
 def regression_loss(
     kind: str, offsets: Tensor, base: Tensor, target: Tensor, oriented: bool = False
 ) -> Tensor:
-    """The mean over rows, or 0 where there are none."""
+    """The mean loss of (N, 5) `offsets` that should take `base` to `target`; 0 if there are none.
+
+    `kind` is "l2" or "smooth_l1" on the offsets, or "kl" or "wasserstein" on the ellipses.
+    """
     if kind in ("l2", "smooth_l1"):
         wanted = offsets_between(base, target, oriented, torch)
         measure = functional.mse_loss if kind == "l2" else functional.smooth_l1_loss
@@ -78,7 +98,7 @@ def regression_loss(
     found = apply_offsets(offsets, base, oriented, torch)
     if kind == "kl":
         distances = kl_divergence(found, target, torch)
-    else:  # in px² it would swamp the cross-entropy
+    else:  # over the base's a·b, since in px² it would swamp the cross-entropy
         distances = wasserstein_squared(found, target, torch) / (base[:, 2] * base[:, 3])
     total: Tensor = distances.sum() / max(1, len(base))
     return total
@@ -92,6 +112,7 @@ class RcnnObjective(nn.Module):
         self.network = network
 
     def forward(self, samples: Sequence[Sample]) -> dict[str, Tensor]:
+        """The "proposal", "class" and "regression" losses of a batch, already weighted."""
         device = next(self.parameters()).device
         rng = np.random.default_rng(int(torch.randint(1 << 62, ())) if self.training else 0)
         images = torch.from_numpy(np.stack([sample.pixels for sample in samples])).to(device)
@@ -110,7 +131,7 @@ class RcnnObjective(nn.Module):
         )
         logits, offsets = self.network.head(features, regions)
         entropy = functional.cross_entropy(
-            logits.flatten(0, 1), classes.flatten(), ignore_index=-1, reduction="sum"
+            logits.flatten(0, 1), classes.flatten(), ignore_index=_UNUSED, reduction="sum"
         )
         losses["class"] = entropy / (classes >= 0).sum().clamp(min=1)
         hit = classes > 0
@@ -129,7 +150,7 @@ class RcnnObjective(nn.Module):
         picks, wanted, targets = [], [], []
         for number, sample in enumerate(samples):
             matched = match_anchors(anchors, sample)
-            chosen = choose(matched, _ANCHORS_SAMPLED, 0.5, rng)
+            chosen = choose(matched, _ANCHORS_SAMPLED, _POSITIVE_ANCHOR_SHARE, rng)
             picks.append(chosen + number * len(anchors))
             wanted.append(matched[chosen] >= 0)
             targets.append(sample.params[matched[chosen[wanted[-1]]]].astype(np.float32))
@@ -143,9 +164,8 @@ class RcnnObjective(nn.Module):
             chosen_outputs[:, 0], positive.float(), reduction="none"
         )
         # Objects are about one anchor in a hundred, so each side is averaged by itself.
-        score = (
-            entropy[positive].sum() / positive.sum().clamp(min=1) + 8 * entropy[~positive].mean()
-        )
+        on_objects = entropy[positive].sum() / positive.sum().clamp(min=1)
+        score = on_objects + _BACKGROUND_WEIGHT * entropy[~positive].mean()
         kind = "kl" if self.network.settings.proposals == "gpn" else "smooth_l1"
         return score / 2 + regression_loss(kind, chosen_outputs[positive, 1:], base, target)
 
@@ -155,16 +175,16 @@ def _sample_regions(
 ) -> tuple[Array, Array, Ints]:
     """(R, 5) regions from the best proposals and the truth, their targets and their classes.
 
-    Class 0 is background, and -1 fills unused rows.
+    Class 0 is background, and `_UNUSED` fills the spare rows.
     """
     best = np.argpartition(-outputs[:, 0], _PROPOSALS_CONSIDERED)[:_PROPOSALS_CONSIDERED]
     proposals = propose(np.nan_to_num(outputs[best], posinf=0, neginf=0), anchors[best])
     pool = np.concatenate([proposals[: 2 * _REGIONS], sample.params])
     matched = match_regions(pool, sample)
-    chosen = choose(matched, _REGIONS, 0.25, rng)
+    chosen = choose(matched, _REGIONS, _POSITIVE_REGION_SHARE, rng)
     rows = matched[chosen][matched[chosen] >= 0]
     regions, targets = np.ones((2, _REGIONS, 5), np.float32)
-    classes = np.full(_REGIONS, -1)
+    classes = np.full(_REGIONS, _UNUSED)
     regions[: len(chosen)], classes[: len(chosen)] = pool[chosen], 0
     targets[: len(rows)], classes[: len(rows)] = sample.params[rows], sample.classes[rows] + 1
     return regions, targets, classes

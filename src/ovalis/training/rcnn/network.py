@@ -20,12 +20,16 @@ from ovalis.errors import OvalisError
 from ovalis.training.backbone import Pyramid
 from ovalis.training.recipes import KNOT_LAYOUT
 
-POOLED = 7
-_OFFSET_SCALE = 0.2
+POOLED = 7  # bins on a side of a pooled region, as in Faster R-CNN
+_OFFSET_SCALE = 0.2  # on the head's offsets, so that outputs near 1 are small corrections
+_OUTPUT_STD = 0.005  # of the first output weights, so that training starts from the anchors
+_WIDEST_HEAD = 512  # units
+_USUAL_SEMI_AXIS = 12  # px; centres the log sizes that the head is given
+_VGG_POOLINGS = 3  # which give stride 8
 
 
 class LightBackbone(Pyramid):
-    """The one-stage knot detector's, whose weights it can start from."""
+    """The backbone of the one-stage knot detector, whose weights it can start from."""
 
     def __init__(self) -> None:
         super().__init__(KNOT_LAYOUT.widths, KNOT_LAYOUT.depths, STRIDE)
@@ -46,12 +50,13 @@ class TimmBackbone(nn.Module):
             raise OvalisError(f"Cannot make the backbone '{name}': {error}") from None
         if name.startswith("vgg"):  # as in the original GPN: every convolution, three poolings
             pools = [key for key, layer in self.body.items() if isinstance(layer, nn.MaxPool2d)]
-            for key in pools[3:]:
+            for key in pools[_VGG_POOLINGS:]:
                 self.body[key] = nn.Identity()
             self.levels = self.levels[1:]
         self.channels = sum(self.body.feature_info.channels()[k] for k in self.levels)
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        """One (B, C, H, W) map: the features at stride 8, joined by enlarged ones from stride 16."""
         maps = self.body(images)
         fine, *coarse = (maps[k] for k in self.levels)
         return [
@@ -74,9 +79,10 @@ class ProposalNetwork(nn.Module):
             self.channels = self.backbone.channels
         self.hidden = nn.Conv2d(self.channels, self.channels, 3, padding=1)
         self.output = nn.Conv2d(self.channels, len(ANCHOR_RADII) * ANCHOR_CHANNELS, 1)
-        nn.init.normal_(self.output.weight, std=0.005)
+        nn.init.normal_(self.output.weight, std=_OUTPUT_STD)
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        """The features, and each anchor's score and offsets."""
         features = self.backbone(images)[0]
         return [features, self.output(self.hidden(features).relu())]
 
@@ -98,18 +104,21 @@ class RegionHead(nn.Module):
 
     def __init__(self, channels: int, classes: int, oriented: bool) -> None:
         super().__init__()
-        width = min(2 * channels, 512)
+        width = min(2 * channels, _WIDEST_HEAD)
         self.oriented = oriented
         self.look, self.shape = nn.Linear(channels * POOLED**2, width), nn.Linear(4, width)
         self.hidden = nn.Linear(width, width)
         self.classify, self.regress = nn.Linear(width, 1 + classes), nn.Linear(width, 5)
-        nn.init.normal_(self.regress.weight, std=0.005)
+        nn.init.normal_(self.regress.weight, std=_OUTPUT_STD)
 
     def forward(self, features: Tensor, proposals: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and offsets of (B, R, 5) proposals."""
         pooled = pool_regions(features.float(), proposals, self.oriented)
         # Pooling hides the proposal's size and direction, to which the offsets are relative.
         turn = 2 * proposals[..., 4:]
-        shape = torch.cat([(proposals[..., 2:4] / 12).log(), turn.cos(), turn.sin()], -1)
+        shape = torch.cat(
+            [(proposals[..., 2:4] / _USUAL_SEMI_AXIS).log(), turn.cos(), turn.sin()], -1
+        )
         hidden = self.hidden((self.look(pooled) + self.shape(shape)).relu()).relu()
         return self.classify(hidden).float(), self.regress(hidden).float() * _OFFSET_SCALE
 
@@ -122,11 +131,14 @@ class ExportedHead(nn.Module):
         self.head = head
 
     def forward(self, features: Tensor, proposals: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and the (B, R, 5) ellipses in pixels."""
         logits, offsets = self.head(features.permute(0, 3, 1, 2), proposals)
         return logits, apply_offsets(offsets, proposals, self.head.oriented, torch)
 
 
 class Rcnn(nn.Module):
+    """Both stages. Training and export call each by itself."""
+
     def __init__(self, settings: RcnnSettings, classes: int, pretrained: bool = True) -> None:
         super().__init__()
         self.settings = settings

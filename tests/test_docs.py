@@ -9,10 +9,11 @@ import pytest
 
 from ovalis.io.images import write_image
 from ovalis.synthetic.camera import Camera, dot_grid
-from tests.pictures import make_set
+from tests.pictures import THREE_HOLES, make_set, plate, read_rows
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 TOML_FILES = {"inspect.md": "part.toml", "boards.md": "limits.toml"}
 
 
@@ -41,6 +42,23 @@ def test_examples_run(run, tmp_path, rng, page):
         assert done.status == 0, (line, done)
     for code in blocks(page, "python"):
         exec(code, {})
+
+
+def test_the_readme_runs(run, tmp_path, board, capsys):
+    picture, (face, knots) = plate(THREE_HOLES), board[1][0]
+    write_image(tmp_path / "plate.jpg", picture)
+    write_image(tmp_path / "photos/plate.png", picture)
+    write_image(tmp_path / "frames/board.png", face)
+    for line in "".join(blocks(README, "(?:sh|console)")).splitlines():
+        words = shlex.split(line.removeprefix("$ "), comments=True)
+        if words[:1] == ["ovalis"]:  # the others install
+            done = run(*words[1:])
+            assert done.status == 0, (line, done)
+    assert len(read_rows(tmp_path / "holes.csv")) == len(THREE_HOLES)
+    assert len(read_rows(tmp_path / "knots.csv")) == pytest.approx(len(knots), abs=1)
+    for code in blocks(README, "python"):
+        exec(code, {})
+    assert capsys.readouterr().out.startswith("1 ")  # one hole is large
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -17,7 +17,7 @@ def grid_picture():
 def test_sizes_and_places_are_true_under_tilt_and_distortion(
     grid_picture, find_round, rng, tmp_path
 ):
-    calibrate([grid_picture], (11, 9), 12).save(tmp_path / "camera.json")
+    calibrate(grid_picture, (11, 9), 12).save(tmp_path / "camera.json")
     calibration = Calibration.load(tmp_path / "camera.json")
     assert calibration.residual_px < 0.03
     holes = dot_grid(4, 3, 30)

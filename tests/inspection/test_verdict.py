@@ -4,6 +4,7 @@ import pytest
 from ovalis import OvalisError
 from ovalis.inspection.spec import Spec
 from ovalis.inspection.verdict import draft_spec, inspect
+from ovalis.io.images import write_image
 from ovalis.synthetic.camera import Camera
 
 CAMERA = Camera(480, 400, px_per_mm=5)
@@ -89,6 +90,22 @@ def test_what_was_not_measured_never_passes(spec, find_round, rng):
     assert not inspect(np.zeros((400, 480), np.uint8), spec, find_round).passed
     cut = inspect(CAMERA.photograph(PART, rng)[:, 138:], spec, find_round)
     assert [fault.kind for fault in cut.faults] == ["unmeasured"] * 2
+
+
+def test_a_spec_may_be_given_by_its_path(spec, find_round, rng, tmp_path):
+    assert inspect(photograph(PART, rng), tmp_path / "part.toml", find_round).passed
+    assert not inspect(photograph(PART[1:], rng), str(tmp_path / "part.toml"), find_round).passed
+
+
+def test_the_exit_status_is_that_of_the_worst_part(spec, run, rng, tmp_path):
+    write_image(tmp_path / "good.png", photograph(PART, rng))
+    write_image(tmp_path / "bad.png", photograph(PART[1:], rng))
+    (tmp_path / "broken.png").write_bytes(b"not a picture")
+    assert run("inspect", "good.png", "--spec", "part.toml").status == 0
+    failed = run("inspect", "bad.png", "good.png", "--spec", "part.toml")
+    assert failed.status == 1
+    assert "bad.png: FAIL" in failed.out and "good.png: PASS" in failed.out
+    assert run("inspect", "bad.png", "broken.png", "--spec", "part.toml").status == 2
 
 
 def test_counts_alone(spec, find_round, rng):

@@ -1,9 +1,12 @@
 import json
+from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from ovalis import Ellipses, OvalisError
+from ovalis.detectors.card import WorkingScale
 from ovalis.geometry.outline import fit_points
 from ovalis.io.images import write_image
 from ovalis.lumber import (
@@ -16,6 +19,7 @@ from ovalis.lumber import (
     knot_area_ratios,
     match_faces,
     read_board,
+    read_face,
     square_crops,
     write_report,
 )
@@ -84,12 +88,17 @@ def test_only_the_part_on_the_board_has_width(whole):
 
 
 def test_exact_faces_give_the_cone_back(rng):
-    for cone in random_board(rng).cones:
-        faces = wide_faces(cone)
-        if (np.abs(faces.params[:, 1] - 70) < 70 - faces.params[:, 2]).all():
-            fit = fit_cone(faces, SECTION)
-            assert degrees_between(fit, cone) < 1
-            assert fit.radius_share(cone.origin + cone.section) == pytest.approx([1, 1], abs=0.03)
+    knots = [(cone, wide_faces(cone)) for cone in random_board(rng).cones]
+    clear_of_the_edges = [
+        (cone, faces)
+        for cone, faces in knots
+        if (np.abs(faces.params[:, 1] - 70) < 70 - faces.params[:, 2]).all()
+    ]
+    assert len(clear_of_the_edges) >= 3
+    for cone, faces in clear_of_the_edges:
+        fit = fit_cone(faces, SECTION)
+        assert degrees_between(fit, cone) < 1
+        assert fit.radius_share(cone.origin + cone.section) == pytest.approx([1, 1], abs=0.03)
 
 
 def test_area_ratio_is_the_union_within_the_window():
@@ -146,6 +155,41 @@ def test_grading_names_the_deciding_knot(whole, tmp_path):
         "B",
         whole.knots.columns["knot"][whole.knots.columns["diameter_mm"].argmax()],
     )
+
+
+def test_a_forbidden_class_rules_a_board_out(whole):
+    def graded(labels, *forbidden):
+        knots = Ellipses(whole.knots.params, label=labels).with_columns(**whole.knots.columns)
+        classes = [
+            {"name": name, "forbidden": kinds} for name, kinds in zip("AB", forbidden, strict=False)
+        ]
+        return grade(replace(whole, knots=knots), GradingRules.model_validate({"class": classes}))
+
+    sound = ["live"] * len(whole.knots)
+    holed, knot = [*sound[:-1], "missing"], whole.knots.columns["knot"][-1]
+    assert graded(sound, ["Missing"]).name == "A"
+    assert graded(holed, ["Missing"], ["dead"]) == (
+        "B",
+        knot,
+        f"knot {knot} rules out A: it is missing",
+    )
+    assert graded(holed, ["dead", "missing"]).name == "reject"
+    with pytest.raises(OvalisError, match="'mising' is no knot class"):
+        graded(sound, ["mising"])
+
+
+@pytest.mark.parametrize(
+    ("known", "across", "along"),
+    [({}, 0.5, 0.5), ({"squash": 4}, 0.5, 0.25), ({"board_width_mm": 175, "squash": 1}, 0.4, 0.8)],
+)
+def test_a_model_sees_boards_as_its_card_says(known, across, along):
+    face = read_face(np.pad(np.full((1000, 560), 200, np.uint8), ((0, 0), (40, 40))))
+    detector = Mock(return_value=Ellipses())
+    detector.card.scale = WorkingScale(board_width=280, **known)
+    detector.at_fixed_scale.return_value = detector
+    face.find_knots(detector, mm_per_px=(0.5, 0.25))
+    shown = detector.call_args.args[0]
+    assert shown.shape == pytest.approx((1000 * along, (560 + sum(face.margin)) * across), abs=1)
 
 
 def test_the_report_is_whole_and_names_stay_text(scans, tmp_path):

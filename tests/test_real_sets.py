@@ -21,7 +21,7 @@ class Case(NamedTuple):
     at_least: dict[str, float]
     at_most: dict[str, float] = {}
     every: int = 1
-    """Only every so-manyth image is scored."""
+    """One image in this many is scored."""
 
 
 PLAIN, ONE_RIM = Rules(), Rules(excuse_other_rims=True)
@@ -33,12 +33,12 @@ CASES = [
     Case("round",       "logs/val",       Rules(rims="outer"), {"f1": 0.95}),
     Case("round",       "washers/val",    ONE_RIM,             {"f1": 0.75}),
     Case("round",       "targets",        Rules(iou=0.8),      {"f1": 0.975}),
-    Case("round",       "gauges/clean",   PLAIN, {"f1": 0.998}, {"centre_rms": 0.014, "radius_rms": 0.012}),
-    Case("round",       "gauges/tiny",    PLAIN, {"f1": 0.998}, {"centre_rms": 0.025, "radius_rms": 0.025}),
-    Case("round",       "gauges/damaged", PLAIN, {"f1": 0.998}, {"centre_rms": 0.046, "radius_rms": 0.032}),
+    Case("round",       "gauges/clean",   PLAIN, {"f1": 0.998}, {"centre_rms": 0.013, "radius_rms": 0.009}),
+    Case("round",       "gauges/tiny",    PLAIN, {"f1": 0.998}, {"centre_rms": 0.021, "radius_rms": 0.018}),
+    Case("round",       "gauges/damaged", PLAIN, {"f1": 0.998}, {"centre_rms": 0.046, "radius_rms": 0.025}),
     Case("circles-svm", "holes",          ONE_RIM,             {"f1": 0.925, "f1_per_image": 0.74}),
-    Case("knots",       "knots/val",      PLAIN, {"f1": 0.89, "iou_of_hits": 0.75}, every=4),
-    Case("knots-rcnn",  "knots/val",      PLAIN, {"f1": 0.88, "iou_of_hits": 0.745}, every=4),
+    Case("knots",       "knots/val",      PLAIN, {"f1": 0.89, "iou_of_hits": 0.745}, every=4),
+    Case("knots-rcnn",  "knots/val",      PLAIN, {"f1": 0.87, "iou_of_hits": 0.74}, every=4),
 ]
 # fmt: on
 

@@ -91,7 +91,7 @@ def _gain(
         usual = _USUAL_OFFSET + _USUAL_LEAN * distance
         lean = math.log1p((along / usual) ** 2) / 2 + _OFFSET_COST * abs(along)
         unlike = abs(math.log(sizes[i] / sizes[j]))
-        return (
+        return float(
             weights.link - weights.lean * lean - weights.size * unlike - weights.length * distance
         )
 

@@ -18,6 +18,7 @@ from ovalis.io.sets import read_set
 from ovalis.synthetic import textures
 from ovalis.synthetic.canvas import ANGLES, Canvas, Shade, scaled
 from ovalis.synthetic.clutter import lumpy
+from ovalis.synthetic.noise import mottle
 
 
 def teach(start: str, labels: Path, test: Path) -> None:
@@ -47,9 +48,7 @@ def new_kind(data: Path) -> None:
             results = []
             for number in range(10):
                 canvas = Canvas(
-                    textures.tinted(
-                        1 + 0.25 * textures.mottle(rng, 480, 640), np.array([90.0, 85, 75])
-                    ),
+                    textures.tinted(1 + 0.25 * mottle(rng, 480, 640), np.array([90.0, 85, 75])),
                     rng,
                 )
                 y, x = np.mgrid[25:460:27, 25:610:31].reshape(2, -1) + rng.normal(

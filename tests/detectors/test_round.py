@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from ovalis import Ellipses, OvalisError
+from ovalis.synthetic.noise import mottle
 from ovalis.synthetic.plates import demo_plate
-from ovalis.synthetic.textures import mottle
 from tests.pictures import THREE_HOLES, discs, grid, plate
 
 

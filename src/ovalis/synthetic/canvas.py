@@ -1,6 +1,8 @@
 """A float RGB image on which shaded, anti-aliased shapes are painted and their truth is kept."""
 
 import math
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -11,10 +13,11 @@ from ovalis.arrays import Array, Floats
 from ovalis.geometry import Ellipses
 from ovalis.geometry.outline import outline_points
 from ovalis.jit import kernel
-from ovalis.synthetic.textures import mottle
+from ovalis.synthetic.noise import mottle
 
 ANGLES = np.linspace(-np.pi, np.pi, 181)
 """Where a `boundary` table gives a shape's radius, as a share of its ellipse's."""
+BLACK, WHITE = np.zeros(3), np.full(3, 270.0)
 _ROUND = np.ones(1)
 _EVERYWHERE = np.array([0.0, 0.0, 1e6, 1e6, 0.0])
 _GRAIN = 128
@@ -33,6 +36,8 @@ class Shade(NamedTuple):
     ripple: float = 0.0
     ripples: float = 0.0
     grain: float = 0.0
+    sphere: float = 0.0
+    """The share of the light that comes from one lamp and falls as on a ball."""
 
 
 FLAT = Shade()
@@ -45,7 +50,10 @@ def scaled(shape: Floats, factor: float, shift: Floats | tuple[float, float] = (
 
 
 class Canvas:
-    def __init__(self, background: Array, rng: Generator) -> None:
+    """A picture being painted, with the rims of the things on it and the fonts for its text."""
+
+    def __init__(self, background: Array, rng: Generator, fonts: Sequence[Path] = ()) -> None:
+        self.fonts = fonts
         self.pixels: Array = np.ascontiguousarray(background, np.float32)
         self.height, self.width = background.shape[:2]
         self.rng = rng
@@ -93,8 +101,11 @@ class Canvas:
     def blank_mask(self) -> Array:
         return np.zeros((self.height, self.width), np.uint8)
 
-    def truth(self, least_contrast: float) -> Ellipses:
-        """The labelled rims. Those mostly hidden, or too faint to see, are marked `ignore`."""
+    def truth(self, least_contrast: float, background: Array | None = None) -> Ellipses:
+        """The labelled rims. Those mostly hidden, or too faint to see, are marked `ignore`.
+
+        With the `background` that they were painted on, so are those lost in its texture.
+        """
         if not self._rims:
             return Ellipses(columns={"ignore": False})
         shapes, things, doubtful = map(np.array, zip(*self._rims, strict=True))
@@ -103,10 +114,16 @@ class Canvas:
         x, y = points[..., 0].clip(0, self.width - 1), points[..., 1].clip(0, self.height - 1)
         inside = (x[1] == points[1, ..., 0]) & (y[1] == points[1, ..., 1])
         open_to_view = inside & (self._top[y[0], x[0]] <= things[:, None])
-        contrast = np.ptp(self.pixels[y, x].clip(0, 255), axis=0) @ (0.3, 0.5, 0.2)
+
+        def contrast_in(pixels: Array) -> Array:
+            return np.asarray(np.ptp(pixels[y, x].clip(0, 255), axis=0) @ (0.3, 0.5, 0.2))
+
+        contrast = contrast_in(self.pixels)
+        if background is not None:
+            doubtful |= contrast.mean(axis=1) < 1.4 * np.median(contrast_in(background), axis=1)
         total = inside.sum(axis=1).clip(1)
         clear = (open_to_view & (contrast > least_contrast)).sum(axis=1) / total
-        rims = Ellipses(shapes, label="round", columns={"ignore": doubtful | (clear < 0.55)})
+        rims = Ellipses(shapes, label="round", columns={"ignore": doubtful | (clear < 0.45)})
         return rims[open_to_view.sum(axis=1) / total > 0.2]
 
 
@@ -121,7 +138,8 @@ def _paint(
     look: Floats,
     grain: Array,
 ) -> None:
-    slope, direction, sheen, dome, ripple, ripples, graininess, hole, softness, opacity = look[3:]
+    slope, direction, sheen, dome, ripple, ripples, graininess, sphere = look[3:11]
+    hole, softness, opacity = look[11:]
     cx, cy, a, b, theta = shape
     cos, sin = math.cos(theta), math.sin(theta)
     light_u, light_v = math.cos(direction - theta), math.sin(direction - theta)
@@ -157,6 +175,9 @@ def _paint(
             gain += graininess * grain[(y + int(cx * 7)) % _GRAIN, (x + int(cy * 7)) % _GRAIN]
             if ripple:
                 gain += ripple * math.cos(2 * math.pi * ripples * radius)
+            if sphere:
+                towards_lamp = 0.8 * math.sqrt(max(0.0, 1 - radius * radius)) - 0.6 * facing
+                gain *= 1 - sphere + 1.25 * sphere * max(0.0, towards_lamp)
             for c in range(3):
                 value = min(300.0, look[c] * max(gain, 0.0))
                 pixels[y, x, c] += opacity * alpha * (value - pixels[y, x, c])

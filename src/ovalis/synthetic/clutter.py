@@ -1,18 +1,15 @@
-"""Things that are not round: polygons, slots, bolts, letters, scratches, stains and glare."""
+"""Things that are not round: polygons, slots, bolts, hooks, scratches, stains and glare."""
 
 import math
-import string
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from ovalis.arrays import Floats
-from ovalis.synthetic.canvas import ANGLES, Canvas, Shade, scaled
-from ovalis.synthetic.textures import colour, contrasting, log_uniform, mottle
-
-BLACK, WHITE = np.zeros(3), np.full(3, 270.0)
-_LETTERS = list(string.ascii_letters + string.digits * 2 + "OOoo00689CDGQabdegp#%&-")
+from ovalis.synthetic.canvas import ANGLES, BLACK, WHITE, Canvas, Shade, scaled
+from ovalis.synthetic.noise import log_uniform, mottle
+from ovalis.synthetic.textures import colour, contrasting, vivid
 
 
 def polygon(sides: int, phase: float) -> Floats:
@@ -82,27 +79,35 @@ def bolt(canvas: Canvas, x: float, y: float, radius: float, fill: Floats) -> Non
     )
 
 
-def lettering(canvas: Canvas, ink: Floats) -> None:
+def furniture(canvas: Canvas) -> None:
+    """A room out of focus, keys or packaging: overlapping boxes with corners of any radius."""
+    rng = canvas.rng
+    angle = rng.uniform(0, np.pi)
+    for size in sorted((log_uniform(rng, 4, 70) for _ in range(rng.integers(5, 30))), reverse=True):
+        x, y = rng.uniform(0, (canvas.width, canvas.height))
+        frame = np.array([x, y, size, size * rng.uniform(0.5, 1), angle + rng.normal(0, 0.2)])
+        aspect = log_uniform(rng, 1, 6)
+        outline = rounded_box(aspect, rng.uniform(0, 1 if aspect > 2 else 0.35))
+        fill = vivid(rng) if rng.random() < 0.2 else colour(rng)
+        shade = Shade(rng.normal(0, 0.1), rng.uniform(0, 7), grain=rng.uniform(0, 0.08))
+        canvas.paint(frame, fill, shade, boundary=outline, softness=rng.uniform(1, 2.9))
+
+
+def hooks(canvas: Canvas, ink: Floats) -> None:
+    """Handwriting, wire and the coils of a notebook: curves that loop but close no circle."""
     rng, mask = canvas.rng, canvas.blank_mask()
-    for _ in range(rng.integers(1, 6)):
-        text = "".join(rng.choice(_LETTERS, rng.integers(2, 12)))
-        at = (int(rng.uniform(-0.1, 0.7) * canvas.width), int(rng.uniform(0.1, 1) * canvas.height))
-        font, size = int(rng.choice([0, 2, 3, 4])), log_uniform(rng, 0.4, 2.8)
-        cv2.putText(mask, text, at, font, size, 255, int(rng.integers(1, 4)), cv2.LINE_AA)
-    if rng.random() < 0.6:
-        mask = (cv2.dilate if rng.random() < 0.6 else cv2.erode)(mask, np.ones((2, 2), np.uint8))
-    middle = (canvas.width / 2, canvas.height / 2)
-    turn = cv2.getRotationMatrix2D(middle, rng.choice([0, rng.uniform(0, 360)]), 1)
-    turn[1] *= rng.choice([1, rng.uniform(0.5, 1.5)])
-    turn[:, 0] *= rng.choice([1, rng.uniform(0.6, 1.3)])
-    turn[:, 2] = middle - turn[:, :2] @ middle
-    mask = cv2.warpAffine(mask, turn, mask.shape[::-1])
-    if rng.random() < 0.25:  # stamped or moulded: lit on one side, shaded on the other
-        moved = np.roll(mask, rng.choice([-2, -1, 1, 2], 2), (0, 1))
-        canvas.stencil(cv2.subtract(moved, mask), BLACK, rng.uniform(0.2, 0.6))
-        canvas.stencil(cv2.subtract(mask, moved), WHITE, rng.uniform(0.15, 0.5))
-    else:
-        canvas.stencil(mask, ink, rng.uniform(0.3, 1) ** 0.5)
+    thickness = int(log_uniform(rng, 1, 7))
+    for _ in range(rng.integers(1, 7)):
+        steps = np.linspace(0, rng.uniform(3, 40), 120)
+        size = thickness * log_uniform(rng, 2, 12)
+        path = rng.uniform(0.25, 0.7) * steps + 0j
+        for rate in (1, rng.uniform(0.3, 0.8), rng.uniform(1.3, 2)):
+            path += rng.normal(0, 0.6) * np.cos(rate * steps + rng.uniform(0, 7))
+            path += 1j * rng.normal(0, 0.8) * np.sin(rate * steps + rng.uniform(0, 7))
+        path = (path - path.mean()) * size * np.exp(1j * rng.uniform(0, 7))
+        points = np.column_stack([path.real, path.imag]) + rng.uniform(0, mask.shape[::-1])
+        cv2.polylines(mask, [(points * 16).astype(np.int32)], False, 255, thickness, cv2.LINE_AA, 4)
+    canvas.stencil(mask, ink, rng.uniform(0.5, 1))
 
 
 def scratches(canvas: Canvas, count: int) -> None:

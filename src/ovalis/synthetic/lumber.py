@@ -11,6 +11,7 @@ from ovalis.geometry import Ellipses
 from ovalis.geometry.cone import Cone, square_to
 from ovalis.geometry.outline import from_pixels
 from ovalis.synthetic import textures
+from ovalis.synthetic.noise import log_uniform, noise
 
 _EARLY, _LATE = np.array([232.0, 200, 146]), np.array([186.0, 140, 84])
 _LIVE, _DEAD = np.array([150.0, 98, 52]), np.array([84.0, 54, 32])
@@ -56,7 +57,7 @@ def random_board(
         )
         direction = np.array([0, *(origin[1:] - pith)])
         direction[0] = np.linalg.norm(direction) * rng.normal(0.1, 0.1)
-        reach, radius = float(np.linalg.norm(direction)), textures.log_uniform(rng, 4.5, 13)
+        reach, radius = float(np.linalg.norm(direction)), log_uniform(rng, 4.5, 13)
         section = square_to(direction / reach) * radius * np.array([[rng.uniform(1, 1.2)], [1]])
         cones.append(Cone(origin, direction / reach, section, 1 / reach))
     return RenderedBoard(
@@ -72,8 +73,8 @@ def render_face(
     rows, columns = points.shape[:2]
     along, across = px_per_mm
     age = np.hypot(points[..., 1] - board.pith[0], points[..., 2] - board.pith[1])
-    age += 1.1 * textures.noise(rng, rows, columns, 260 * along, 45 * across)
-    fibres = textures.noise(rng, rows, columns, 9 * along, max(1.0, 0.35 * across))
+    age += 1.1 * noise(rng, rows, columns, 260 * along, 45 * across)
+    fibres = noise(rng, rows, columns, 9 * along, max(1.0, 0.35 * across))
     near = []
     for cone in board.cones:
         span = slice(
@@ -92,14 +93,12 @@ def render_face(
         near.append((span, share))
     phase = (age / 2.6 + 0.35 * np.sin(age / 4.1)) % 1
     late = cv2.GaussianBlur(phase**3, (0, 0), 0.8)[..., None] * 0.8
-    glow = (
-        0.93 + 0.022 * fibres + 0.035 * textures.noise(rng, rows, columns, 120 * along, 22 * across)
-    )
+    glow = 0.93 + 0.022 * fibres + 0.035 * noise(rng, rows, columns, 120 * along, 22 * across)
     wood = ((_EARLY + late * (_LATE - _EARLY)) * glow[..., None]).astype(np.float32)
 
     truth = []
     for number, ((span, share), dead) in enumerate(zip(near, board.dead, strict=True), 1):
-        rough = textures.noise(rng, rows, share.shape[1], 3)
+        rough = noise(rng, rows, share.shape[1], 3)
         tone = 1 + 0.09 * np.cos(share * 22) + 0.06 * rough - 0.5 * np.exp(-((share / 0.14) ** 2))
         tone -= (0.55 if dead else 0.15) * np.exp(-(((share - 0.92) / 0.1) ** 2))
         halo = (0.4 * np.exp(-((share / 1.45) ** 2)))[..., None]
@@ -122,13 +121,13 @@ def raw_scan(
     """The face on a dark belt, jolted as on rollers, and how far down each of its columns lies."""
     rows, columns = face.shape[:2]
     jolts = (
-        textures.noise(rng, 1, columns, 150)[0, :]
+        noise(rng, 1, columns, 150)[0, :]
         + np.repeat(rng.normal(0, 0.6, columns // 300 + 1), 300)[:columns]
     )
     offsets = margin + (bumpiness * jolts / 1.5).clip(8 - margin, margin - 8).round().astype(
         np.intp
     )
-    belt = (20 + 4 * textures.noise(rng, rows + 2 * margin, columns + 2 * margin, 5)).clip(0)
+    belt = (20 + 4 * noise(rng, rows + 2 * margin, columns + 2 * margin, 5)).clip(0)
     scan = textures.tinted(belt, np.array([0.8, 1, 1.1])).astype(np.uint8)
     scan[np.arange(rows)[:, None] + offsets, margin + np.arange(columns)] = face
     return scan, offsets

@@ -11,6 +11,7 @@ from ovalis.geometry import Ellipses
 from ovalis.geometry.outline import fit_points, outline_points
 from ovalis.synthetic import clutter, textures
 from ovalis.synthetic.canvas import Canvas, Shade, scaled
+from ovalis.synthetic.noise import brushing, noise
 
 
 def steel_plate(rng: Generator, width: int = 1008, height: int = 756) -> tuple[Pixels, Ellipses]:
@@ -87,7 +88,7 @@ def demo_plate(rng: Generator) -> tuple[Pixels, Ellipses]:
 
 
 def _brushed(rng: Generator, width: int, height: int, steel: Floats, depth: float) -> Canvas:
-    return Canvas(textures.tinted(1 + depth * textures.brushing(rng, height, width), steel), rng)
+    return Canvas(textures.tinted(1 + depth * brushing(rng, height, width), steel), rng)
 
 
 def _drill(
@@ -100,5 +101,5 @@ def _drill(
 
 
 def _light(canvas: Canvas, unevenness: float) -> None:
-    field = textures.noise(canvas.rng, canvas.height, canvas.width, canvas.width / 1.5)
+    field = noise(canvas.rng, canvas.height, canvas.width, canvas.width / 1.5)
     canvas.pixels *= cv2.merge([np.exp(unevenness * field)] * 3)

@@ -1,6 +1,5 @@
 """Random colours, surfaces and what a camera does to them. Values are floats from 0 to 255."""
 
-import math
 from collections.abc import Sequence
 
 import cv2
@@ -8,35 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ovalis.arrays import Array, Floats, Pixels
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
-
-
-def noise(rng: Generator, height: int, width: int, grain: float, grain_y: float = 0) -> Array:
-    """(H, W) smooth noise of about unit spread whose features are `grain` pixels across."""
-    shape = (int(height / (grain_y or grain)) + 2, int(width / grain) + 2)
-    coarse = rng.standard_normal(shape, np.float32)
-    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
-
-
-def mottle(rng: Generator, height: int, width: int) -> Array:
-    """Noise at three sizes together, as cast, rusty or dirty surfaces have."""
-    finest = log_uniform(rng, 1, 4)
-    weights = rng.dirichlet(np.ones(3)).astype(np.float32) ** 0.5
-    return np.asarray(
-        sum(w * noise(rng, height, width, finest * 3**k) for k, w in enumerate(weights))
-    )
-
-
-def brushing(rng: Generator, height: int, width: int) -> Array:
-    """Fine parallel streaks at a random angle."""
-    side = int(math.hypot(height, width))
-    streaks = noise(rng, side, side, log_uniform(rng, 1, 4), log_uniform(rng, 15, 200))
-    turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 180), 1)
-    turn[:, 2] = turn[:, 2] - np.array([side - width, side - height]) / 2
-    return cv2.warpAffine(streaks, turn, (width, height))
+from ovalis.synthetic import patterns
+from ovalis.synthetic.noise import brushing, log_uniform, mottle, noise
 
 
 def colour(rng: Generator, low: float = 10, high: float = 245) -> Floats:
@@ -55,36 +27,46 @@ def contrasting(rng: Generator, other: Floats) -> Floats:
             return candidate
 
 
+def vivid(rng: Generator) -> Floats:
+    """A saturated colour, as of paint, plastic or fruit."""
+    return rng.permutation([rng.uniform(120, 255), rng.uniform(10, 230), rng.uniform(0, 70)])
+
+
 def surface(
     rng: Generator, height: int, width: int, photographs: Sequence[Pixels] = ()
 ) -> tuple[Array, Floats]:
-    """A (H, W, 3) surface and its mean colour. `photographs` must be H x W or larger."""
-    kind = rng.random()
-    if kind < 0.25 and photographs:
-        photograph = photographs[int(rng.integers(len(photographs)))]
-        top, left = (
-            rng.integers(n - m + 1) for n, m in zip(photograph.shape, (height, width), strict=False)
-        )
-        patch = photograph[top : top + height, left : left + width].astype(np.float32)
-        if rng.random() < 0.6:
+    """A (H, W, 3) surface and its mean colour, made up or cut from one of `photographs`."""
+    if photographs and rng.random() < 0.36:
+        patch = _random_view(rng, photographs[int(rng.integers(len(photographs)))], height, width)
+        if rng.random() < 0.5:
             patch *= (colour(rng, 40, 230) / (np.array(cv2.mean(patch)[:3]) + 1)).astype(np.float32)
         return patch, np.array(cv2.mean(patch)[:3])
-    base = colour(rng, 15, 250)
-    if kind < 0.5:
+    base = vivid(rng) * rng.uniform(0.4, 1) if rng.random() < 0.08 else colour(rng, 15, 250)
+    kind = rng.random()
+    if kind < 0.2:
         pattern = brushing(rng, height, width) * log_uniform(rng, 0.015, 0.14)
-    elif kind < 0.75:
+    elif kind < 0.43:
         pattern = mottle(rng, height, width) * log_uniform(rng, 0.015, 0.2)
-    elif kind < 0.79:  # blasted or powder-coated
-        pattern = noise(rng, height, width, rng.uniform(1, 2)) * rng.uniform(0.08, 0.25)
-    elif kind < 0.84:  # fabric, mesh, knurling or ruled paper
-        y, x = np.ogrid[:height, :width]
-        angle, pitch = rng.uniform(0, np.pi), log_uniform(rng, 3, 40) / (2 * np.pi)
-        warp = np.cos((x * math.cos(angle) + y * math.sin(angle)) / pitch)
-        weft = np.cos((y * math.cos(angle) - x * math.sin(angle)) / pitch)
-        pattern = -(np.maximum(warp, weft * rng.integers(2)).clip(0) ** 8) * rng.uniform(0.05, 0.4)
+    elif kind < 0.48:  # blasted or powder-coated
+        pattern = noise(rng, height, width, rng.uniform(1, 2.5)) * rng.uniform(0.08, 0.3)
+    elif kind < 0.6:
+        pattern = patterns.weave(rng, height, width)
+    elif kind < 0.66:
+        pattern = patterns.mesh(rng, height, width)
+    elif kind < 0.76:
+        pattern = patterns.gravel(rng, height, width)
     else:
         pattern = noise(rng, height, width, 80) * rng.uniform(0, 0.04)
-    return tinted(1 + pattern, base), base
+    return tinted((1 + pattern).clip(0), base), base
+
+
+def _random_view(rng: Generator, photograph: Pixels, height: int, width: int) -> Array:
+    """Part of a photograph, turned and enlarged at random, and repeated if it is too small."""
+    middle = rng.uniform(0.3, 0.7, 2) * photograph.shape[1::-1]
+    view = cv2.getRotationMatrix2D(tuple(middle), rng.uniform(0, 360), log_uniform(rng, 0.8, 2.6))
+    view[:, 2] = view[:, 2] + (width / 2, height / 2) - middle
+    patch = cv2.warpAffine(photograph, view, (width, height), borderMode=cv2.BORDER_WRAP)
+    return patch.astype(np.float32)
 
 
 def tinted(brightness: Array, tint: Floats) -> Array:

@@ -12,7 +12,7 @@ from ovalis.detectors.scales import LEVEL_STEP
 from ovalis.geometry.gaussian import transform
 from ovalis.geometry.outline import visible_parts
 from ovalis.pixels import MID_GREY
-from ovalis.synthetic.textures import log_uniform
+from ovalis.synthetic.noise import log_uniform
 from ovalis.training.samples import IGNORED, Sample, Source, mixture
 
 Range = tuple[float, float]
@@ -69,12 +69,12 @@ def augment(image: Sample, how: Augmentation, rng: np.random.Generator) -> Sampl
         pixels = degrade(recolour(pixels, how.colour, rng), how.colour, rng)
     seen = pixels
     if how.padded_share and rng.random() < how.padded_share:
-        height, width = how.size - rng.integers(0, 16, 2)
+        height, width = how.size - rng.integers(0, 32, 2)
         pixels[height:], pixels[:, width:], seen = MID_GREY, MID_GREY, pixels[:height, :width]
     crop = label_crop(
         Sample(seen, transform(image.params, affine), image.classes), how.label_visible_part
     )
-    return Sample(pixels, crop.params, crop.classes)
+    return Sample(pixels, crop.params, crop.classes, image.loose)
 
 
 def label_crop(crop: Sample, by_visible_part: bool) -> Sample:

@@ -28,8 +28,8 @@ KNOT_AUGMENTATION = Augmentation(
 
 ROUND_SCALE = WorkingScale(largest_radius=35)
 ROUND_LAYOUT = Layout(
-    widths=(16, 48, 64, 96),
-    depths=(0, 1, 2, 3),
+    widths=(16, 32, 64, 96, 128),
+    depths=(0, 1, 2, 2, 2),
     heads=(
         Head(stride=4, radii=(2.4, 3.2, 4.3, 5.7)),
         Head(stride=8, radii=(7.4, 9.6, 12.4, 16, 20.7, 26.7, 34.5)),
@@ -39,13 +39,11 @@ ROUND_LAYOUT = Layout(
 )
 # Labels made from boxes stay true only under right-angle turns, so few crops get any other.
 PHOTO_AUGMENTATION = Augmentation(
-    size=144, zoom=(0.6, 1.6), mild_share=0.3, turn_share=0.4, padded_share=0.15
+    zoom=(0.6, 1.6), mild_share=0.3, turn_share=0.4, padded_share=0.15
 )
 TEACHING_AUGMENTATION = replace(PHOTO_AUGMENTATION, zoom=(0.65, 1.5), colour=0.8, object_share=0.6)
 # A rendered scene is already varied, and resampling would blur every one of them.
-SCENE_AUGMENTATION = Augmentation(
-    size=144, exact_share=0.8, colour=0.6, object_share=0.3, padded_share=0.2
-)
+SCENE_AUGMENTATION = Augmentation(exact_share=0.8, colour=0.6, object_share=0.3, padded_share=0.2)
 
 # The threshold is chosen after training.
 KNOT_CARD = ModelCard(

@@ -1,73 +1,160 @@
 """What the `round` model learns from: rendered scenes, with photographs mixed in."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ovalis.arrays import Pixels
+from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
 from ovalis.io.sets import read_set
-from ovalis.pixels import resize_by
+from ovalis.pixels import resize_by, to_rgb
 from ovalis.synthetic.scenes import render_scene
 from ovalis.training.augment import crops, pyramid_crops
 from ovalis.training.recipes import PHOTO_AUGMENTATION, SCENE_AUGMENTATION
 from ovalis.training.samples import IGNORED, Sample, Source, mixture
 
-_SCENE = 224
-_POOL, _FRESH_SHARE = 6000, 0.04
+
+class PhotoSet(NamedTuple):
+    """How a set of photographs is used."""
+
+    share: float
+    """Of the training crops, beside `_SCENE_SHARE`."""
+    credit: str
+    loose: bool = True
+    """Whether its labels tell what is an object, but not its exact outline."""
+    inner_rim: float = 0.0
+    """The size of an unlabelled inner rim that its objects may have, over the labelled one's."""
 
 
-def round_source(data: Path, seed: int, with_logs: bool) -> Source:
-    washers = [
-        _with_bores(Sample.from_labelled(image, ["round"]))
-        for image in read_set(data / "washers/train")
-    ]
-    clear_wood = [
-        image.read() for image in read_set(data / "knots/train") if not len(image.ellipses)
-    ][::4]
-    surfaces = [resize_by(wood[:, 50:560], 1.1) for wood in clear_wood] + _empty_patches(washers)
-    empty = np.empty((0, 5)), np.empty(0, np.intp)
-    sources = [
-        (0.70, _scenes(surfaces, seed)),
-        (0.17, pyramid_crops(washers, replace(PHOTO_AUGMENTATION, object_share=0.45))),
-        (0.01, crops([Sample(wood, *empty) for wood in clear_wood], PHOTO_AUGMENTATION)),
-    ]
-    if with_logs:
-        logs = [Sample.from_labelled(image, ["round"]) for image in read_set(data / "logs/train")]
-        sources.append((0.2, pyramid_crops(logs, replace(PHOTO_AUGMENTATION, object_share=0.55))))
+def _github(name: str, licence: str = "CC BY 4.0") -> str:
+    return f"github.com/{name}, {licence}"
+
+
+PHOTO_SETS = {
+    "washers/train": PhotoSet(0.12, _github("3bsalam-1/Screw-Detector", "MIT"), False, 0.5),
+    "logs/train": PhotoSet(
+        0.1,
+        "Roboflow nanomatrix/wood-log-counting; " + _github("CHINRAJ13/Wood-log-counter"),
+        False,
+    ),
+    "kinds/particles": PhotoSet(0.07, "Yildirim and Cole; " + _github("by256/emps", "MIT"), False),
+    "kinds/stones": PhotoSet(0.02, _github("wimi321/katago-go-analyzer")),
+    "kinds/colonies": PhotoSet(0.025, _github("ksy6623/colony.v1i.yolov8", "MIT")),
+    "kinds/apples": PhotoSet(0.018, _github("ai-agriculture-circuits-and-systems/AppleBBCH81")),
+    "kinds/tomatoes": PhotoSet(0.025, _github("ai-agriculture-circuits-and-systems/tomato_plant")),
+    "kinds/coins": PhotoSet(
+        0.06,
+        _github("AlbaraShehadeh/Jordan-Coin-Detector-YOLOv8-based-Object-Detection-and-Counting"),
+        inner_rim=0.7,
+    ),
+    "kinds/pills": PhotoSet(0.015, _github("thorchh/myPillBox")),
+    "kinds/balls": PhotoSet(0.03, _github("morge2002/snooker-vision", "MIT")),
+    "nothing/textures": PhotoSet(
+        0.02, "ambientCG; " + _github("fabien-michel/sweethome3d-textures-ambientcg", "CC0")
+    ),
+    "nothing/concrete": PhotoSet(0.008, _github("2024uce0062-sys/crack-detection-ai")),
+    "nothing/fabric": PhotoSet(0.025, _github("jharnob30/qc_project_trial")),
+}
+LEFT_OUT = ("kinds/coins", "kinds/pills", "kinds/balls", "nothing/fabric")
+"""The sets that `round-base` never sees, so that they can measure it on kinds that are new to it."""
+
+_SCENE_SHARE = 0.6
+_SCENE_SIDE = 224  # px
+_SCENES = 30_000  # each is kept once rendered, which takes 4.5 GB and saves two thirds of the time
+_BARE_SIDE = 320  # px, of a patch of a photograph that serves as a surface
+
+
+class Materials(NamedTuple):
+    """What rendered scenes take from outside: see `render_scene`."""
+
+    photographs: list[Pixels]
+    fonts: list[Path]
+
+
+def round_source(data: Path, seed: int, left_out: Collection[str] = ()) -> Source:
+    """Crops of rendered scenes and of every set in `PHOTO_SETS` but those left out."""
+    sources = [(_SCENE_SHARE, _scene_crops(read_materials(data, left_out), seed))]
+    for name, use in PHOTO_SETS.items():
+        if name not in left_out:
+            sources.append((use.share, _photo_crops(read_photographs(data, name))))
     return mixture(sources)
 
 
+@cache
+def read_photographs(data: Path, name: str) -> list[Sample]:
+    """One of `PHOTO_SETS`, with its unlabelled inner rims marked as ignored."""
+    use, samples = PHOTO_SETS[name], []
+    for image in read_set(data / name):
+        sample = replace(Sample.from_labelled(image, ["round"]), loose=use.loose)
+        if use.inner_rim:
+            inner = sample.params * (1, 1, use.inner_rim, use.inner_rim, 1)
+            classes = np.concatenate([sample.classes, np.full(len(inner), IGNORED)])
+            sample = replace(sample, params=np.concatenate([sample.params, inner]), classes=classes)
+        samples.append(sample)
+    return samples
+
+
+def read_materials(data: Path, left_out: Collection[str] = ()) -> Materials:
+    """Photographs with nothing round in them, and the font files in `data / "fonts"`."""
+    fonts = sorted((data / "fonts").glob("*.[ot]tf"))
+    if not fonts:
+        raise OvalisError(f"There are no font files in {data / 'fonts'}")
+    frames = [image for image in read_set(data / "knots/train") if not len(image.ellipses)]
+    surfaces = [resize_by(to_rgb(frame.read())[:, 50:560], 1.1) for frame in frames[::20]]
+    for name in PHOTO_SETS:
+        if name.startswith("nothing/") and name not in left_out:
+            surfaces += [sample.pixels for sample in read_photographs(data, name)]
+    surfaces += _bare_patches(read_photographs(data, "washers/train"))[::4]
+    return Materials(surfaces, fonts)
+
+
 def scene_sample(pixels: Pixels, truth: Ellipses) -> Sample:
+    """A rendered scene as a training example."""
     return Sample(pixels, truth.params, np.where(truth.columns["ignore"], IGNORED, 0))
 
 
-def _scenes(surfaces: Sequence[Pixels], seed: int) -> Source:
-    """Crops of a pool of scenes that is slowly renewed: rendering costs four training crops."""
-    pool: dict[int, Sample] = {}
+def _scene_crops(materials: Materials, seed: int) -> Source:
+    """Crops of numbered scenes. A scene depends only on its number, so a resumed run repeats."""
 
-    def draw(rng: np.random.Generator) -> Sample:
-        slot, renew = int(rng.integers(_POOL)), rng.random() < _FRESH_SHARE
-        if renew or slot not in pool:
-            own = np.random.default_rng([seed, int(rng.integers(1 << 62))])
-            pool[slot] = scene_sample(*render_scene(own, _SCENE, surfaces))
-        return crops([pool[slot]], SCENE_AUGMENTATION)(rng)
+    @cache
+    def scene(number: int) -> Sample:
+        rng = np.random.default_rng([seed, number, _SCENES])
+        return scene_sample(*render_scene(rng, _SCENE_SIDE, *materials))
 
-    return draw
+    return lambda rng: crops([scene(int(rng.integers(_SCENES)))], SCENE_AUGMENTATION)(rng)
 
 
-def _with_bores(washers: Sample) -> Sample:
-    """The set labels outer rims only; an unlabelled bore must not be taught as background."""
-    bores = washers.params * (1, 1, 0.5, 0.5, 1)
-    classes = np.concatenate([washers.classes, np.full(len(bores), IGNORED)])
-    return Sample(washers.pixels, np.concatenate([washers.params, bores]), classes)
+def _photo_crops(images: Sequence[Sample]) -> Source:
+    augmentation = replace(PHOTO_AUGMENTATION, object_share=0.5)
+    if max(images[0].pixels.shape) < augmentation.size:
+        return crops(_mosaics(images), replace(augmentation, zoom=(0.8, 3)))
+    # Most false alarms arise at full size, also in pictures whose own objects are large.
+    return mixture([(3, pyramid_crops(images, augmentation)), (1, crops(images, augmentation))])
 
 
-def _empty_patches(images: Sequence[Sample]) -> list[Pixels]:
+def _mosaics(tiles: Sequence[Sample]) -> list[Sample]:
+    """Small tiles of one size joined two by two, so that a crop is not mostly padding."""
+    tiles = [tile for tile in tiles if tile.pixels.shape == tiles[0].pixels.shape]
+    height, width = tiles[0].pixels.shape[:2]
+    corners = np.array([(x, y, 0, 0, 0) for y in (0, height) for x in (0, width)])
+    mosaics = []
+    for first in range(len(tiles) - 3):
+        four = tiles[first : first + 4]
+        rows = [np.hstack([tile.pixels for tile in pair]) for pair in (four[:2], four[2:])]
+        params = [tile.params + corner for tile, corner in zip(four, corners, strict=True)]
+        classes = np.concatenate([tile.classes for tile in four])
+        mosaics.append(Sample(np.vstack(rows), np.concatenate(params), classes, four[0].loose))
+    return mosaics
+
+
+def _bare_patches(images: Sequence[Sample]) -> list[Pixels]:
     """Squares of photographs that hold no label and are not blank."""
-    patches, side = [], _SCENE + 32
+    patches, side = [], _BARE_SIDE
     for image in images:
         for top in range(0, image.pixels.shape[0] - side, side):
             for left in range(0, image.pixels.shape[1] - side, side):

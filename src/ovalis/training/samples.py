@@ -1,7 +1,7 @@
 """Training examples and how they are batched."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -23,6 +23,8 @@ class Sample:
     """(H, W, 3) uint8."""
     params: Floats
     classes: Ints
+    loose: bool = False
+    """Whether the labels tell what is an object, but not its exact outline."""
 
     @staticmethod
     def from_labelled(image: LabelledImage, classes: Sequence[str]) -> "Sample":
@@ -37,7 +39,7 @@ class Sample:
     def resized(self, scale: float) -> "Sample":
         pixels = resize_by(self.pixels, scale)
         affine = resize_affine(*np.divide(pixels.shape[1::-1], self.pixels.shape[1::-1]))
-        return Sample(pixels, transform(self.params, affine), self.classes)
+        return replace(self, pixels=pixels, params=transform(self.params, affine))
 
 
 Source = Callable[[np.random.Generator], Sample]

@@ -28,7 +28,7 @@ from ovalis.training.augment import crops
 from ovalis.training.dense.trainer import train_dense
 from ovalis.training.loop import Progress, Schedule
 from ovalis.training.rcnn.trainer import train_rcnn
-from ovalis.training.round_data import round_source, scene_sample
+from ovalis.training.round_data import LEFT_OUT, round_source, scene_sample
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample, Source, at_working_scale
 from ovalis.training.svm.trainer import Features, train_svm
@@ -64,7 +64,7 @@ def knots_rcnn(data: Path, out: Path, start: Path | None) -> ModelCard:
 def round_base(data: Path, out: Path, start: Path | None) -> ModelCard:
     """The first stage of `round`. It has seen no logs, so it also serves to measure teaching."""
     card = recipes.ROUND_CARD.model_copy(update=_origin("round-base", RENDERED, WASHERS, KNOTS))
-    return _train_round(card, data, out, None, Schedule(steps=4_000))
+    return _train_round(card, data, out, None, Schedule(steps=30_000))
 
 
 def round_final(data: Path, out: Path, start: Path | None) -> ModelCard:
@@ -115,7 +115,7 @@ def _train_round(
         ]
         if with_logs:
             validation.append(Validation(read_set(data / "logs/val"), Rules(rims="outer"), "logs"))
-        source = round_source(data, schedule.seed, with_logs)
+        source = round_source(data, schedule.seed, () if start else LEFT_OUT)
         return train_dense(card, source, schedule, validation, out, start, _print_progress)
 
 

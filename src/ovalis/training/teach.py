@@ -146,9 +146,7 @@ def train(
     if card.scale.board_width:
         source = crops(samples, recipes.KNOT_AUGMENTATION)
     else:
-        source = pyramid_crops(
-            samples, replace(recipes.TEACHING_AUGMENTATION, size=160 if method == "rcnn" else 144)
-        )
+        source = pyramid_crops(samples, recipes.TEACHING_AUGMENTATION)
     trainer = train_rcnn if method == "rcnn" else train_dense
     return Outcome(
         trainer(card, source, schedule, [Validation(held)], Path(out), folder, on_step),

@@ -17,8 +17,10 @@ from ovalis.training.dense.network import DenseNetwork
 from ovalis.training.losses import hellinger, quality_focal
 from ovalis.training.samples import IGNORED, Sample
 
-_SHAPE_WEIGHT, _FRINGE_WEIGHT = 2.5, 0.3
-_CROWD = 16
+_SHAPE_WEIGHT = 2.5  # beside the score's loss
+_FRINGE_WEIGHT = 0.3  # of a slot at the fringe of an object, beside one in its core
+_LOOSE_WEIGHT = 0.35  # of the shape of a loose label, beside an exact one's
+_CROWD = 16  # objects in a crop, above which each of them weighs less
 
 
 class DenseObjective(nn.Module):
@@ -68,14 +70,17 @@ class DenseObjective(nn.Module):
         found = decode_shape(chosen[:, SHAPE], tensor(anchors[owned % len(anchors)]), torch)
         wanted_shape = truth[:, 0], truth[:, 1], *covariance_terms(truth, torch)
         error = hellinger(found, wanted_shape)
+        loose = np.array([sample.loose for sample in samples])[owned // len(anchors)]
+        trust = np.where(loose, _LOOSE_WEIGHT, 1).astype(np.float32)
         weight = tensor((balance * np.where(core, 1, _FRINGE_WEIGHT)).astype(np.float32)) / total
 
         quality = torch.zeros(len(slots), device=slots.device)
-        quality[tensor(owned)] = 1 - hellinger(found, wanted_shape, layout.slack).detach()
+        misfit = hellinger(found, wanted_shape, layout.slack).detach()
+        quality[tensor(owned)] = 1 - misfit * tensor(trust**0.5)
         score = quality_focal(slots[:, 0].float(), quality)
         losses = {
             "score": (score * tensor(score_weight)).sum() / total,
-            "shape": _SHAPE_WEIGHT * (error * weight).sum(),
+            "shape": _SHAPE_WEIGHT * (error * weight * tensor(trust)).sum(),
         }
         if self.network.channels > CLASSES.start:
             entropy = nn.functional.cross_entropy(

@@ -45,7 +45,9 @@ def table_1(data: Path) -> None:
 
     def unfitted(pixels: Pixels, diameter: tuple[float, float] | None) -> Ellipses:
         return Ellipses(
-            as_ellipses(finder.coarse(to_8_bit(to_grey(pixels)), diameter or (0, math.inf)))
+            as_ellipses(
+                finder.coarse(to_8_bit(to_grey(pixels)), diameter or finder.settings.diameters)
+            )
         )
 
     def rows(

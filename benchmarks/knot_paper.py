@@ -17,10 +17,10 @@ from ovalis.evaluation import Rules, match, score
 from ovalis.io.sets import read_set
 from ovalis.training import recipes
 from ovalis.training.augment import crops
-from ovalis.training.loop import Schedule
 from ovalis.training.rcnn.trainer import train_rcnn
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample
+from ovalis.training.schedule import Schedule
 
 RUNS = Path("runs/knot-paper")
 SCALE = WorkingScale(

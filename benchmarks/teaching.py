@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-import ovalis
 from benchmarks.common import command, run_parts, table
-from ovalis.evaluation import Rules, evaluate
+from ovalis.evaluation import evaluate
 from ovalis.geometry import Ellipses
 from ovalis.io.convert import write_set
 from ovalis.io.images import write_image
@@ -24,9 +23,7 @@ from ovalis.synthetic.noise import mottle
 def teach(start: str, labels: Path, test: Path) -> None:
     out, images = labels.parent / "model", read_set(test)
     seconds, _ = command("train", labels, "--from", start, "--minutes", 3, "--out", out)
-    before, after = (
-        evaluate(ovalis.load(model), images, Rules(rims="outer")) for model in (start, out)
-    )
+    before, after = (evaluate(images, model, rims="outer") for model in (start, out))
     print(json.loads((out / "model.json").read_text())["threshold"], "is the chosen threshold\n")
     table(
         ["Seconds", "F1 before", "F1 after", "Count error before", "after"],

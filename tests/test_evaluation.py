@@ -25,6 +25,7 @@ def test_figures_worked_by_hand():
         "f1_per_image": 2 / 3,
         "ap": (1 + 2 / 3) / 3,
         "count_error": 0,
+        "false_alarms": 1,
         "iou_of_hits": 0.82,
         "iou_per_object": 1.64 / 3,
         "centre_rms": 0,
@@ -52,3 +53,16 @@ def test_the_threshold_lies_midway_between_false_and_true():
     assert best_threshold([([(found, circles([(0, 10)]))], Rules())]) == pytest.approx(
         0.6, abs=0.02
     )
+
+
+@pytest.mark.parametrize("rims", ["outer", "inner"])
+def test_choosing_rims_applies_to_the_labels_too(rims):
+    washers = circles([(0, 20), (0, 9), (100, 20), (100, 9)])
+    figures = score([(washers, washers)], rules=Rules(rims=rims))
+    assert (figures["f1"], figures["count_error"]) == (1, 0)
+
+
+def test_a_set_with_nothing_to_find_does_not_score_1():
+    nothing = circles([])
+    assert max(score([(nothing, nothing)]).values()) == 0
+    assert score([(circles([(0, 10), (50, 10)]), nothing)])["false_alarms"] == 2

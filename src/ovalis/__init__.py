@@ -5,26 +5,59 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from ovalis.errors import OvalisError
-from ovalis.limits import MAX_PIXELS
 
 if TYPE_CHECKING:
-    from ovalis.api import Detector, detect, load, refine
+    from ovalis import lumber
+    from ovalis.api import Detector, detect, draw, load, refine
+    from ovalis.evaluation import evaluate
+    from ovalis.gauging.calibration import Calibration
     from ovalis.geometry import Ellipses
+    from ovalis.inspection.calibrate import calibrate
+    from ovalis.inspection.spec import Spec
+    from ovalis.inspection.verdict import inspect
+    from ovalis.io.sets import read_set
+    from ovalis.training.teach import train
 
 __version__ = "0.1.0"
-__all__ = ["Detector", "Ellipses", "OvalisError", "detect", "load", "refine"]
+__all__ = [
+    "Calibration",
+    "Detector",
+    "Ellipses",
+    "OvalisError",
+    "Spec",
+    "calibrate",
+    "detect",
+    "draw",
+    "evaluate",
+    "inspect",
+    "load",
+    "lumber",
+    "read_set",
+    "refine",
+    "train",
+]
 
-# Both libraries read these once, as they load. OpenCV then refuses a decompression bomb by its header.
-os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PIXELS))
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Each name is imported on first use, so that `ovalis --help` does not wait for Numba and onnxruntime.
+_HOMES = {
+    "Calibration": "gauging.calibration",
+    "Ellipses": "geometry",
+    "Spec": "inspection.spec",
+    "calibrate": "inspection.calibrate",
+    "evaluate": "evaluation",
+    "inspect": "inspection.verdict",
+    "read_set": "io.sets",
+    "train": "training.teach",
+}
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads this once, as it loads
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `ovalis --help` does not wait for Numba and onnxruntime.
     if name not in __all__:
         raise AttributeError(f"module 'ovalis' has no attribute '{name}'")
-    home = "ovalis.geometry" if name == "Ellipses" else "ovalis.api"
-    return getattr(importlib.import_module(home), name)
+    if name == "lumber":
+        return importlib.import_module("ovalis.lumber")
+    return getattr(importlib.import_module(f"ovalis.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,81 +1,89 @@
-"""`detect`, `load` and `refine`: a detection method joined to the steps that all methods share."""
+"""`detect`, `load`, `refine` and `draw`, and the `Detector` behind them."""
 
-import copy
-import importlib
-import math
 import os
-from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ovalis import drawing
 from ovalis.arrays import Pixels
-from ovalis.detectors.candidates import Candidates
-from ovalis.detectors.card import find_model, read_card, shipped_models
-from ovalis.detectors.edge_check import GREATEST_BOOST, check_edges
-from ovalis.detectors.scales import ScaleSearch
+from ovalis.detectors.card import SHIPPED, find_model, read_card, shipped_models
+from ovalis.detectors.picture import Picture
+from ovalis.detectors.pipeline import open_pipeline
 from ovalis.errors import OvalisError
 from ovalis.fitting.subpixel import fit_outlines
-from ovalis.gauging.millimetres import Scale, with_millimetres
-from ovalis.gauging.size_classes import with_size_classes
+from ovalis.gauging.filters import DiameterRange, size_range
+from ovalis.gauging.millimetres import Scale, picture_origin
 from ovalis.geometry import Ellipses
-from ovalis.geometry.outline import crosses_border
 from ovalis.geometry.rims import Rims, number_objects, select_rims
 from ovalis.io.images import ImageLike, as_pixels
 from ovalis.parallel import core_count
 
-Finder = Callable[[Pixels, float, tuple[float, float]], Candidates]
-"""A method's own part: pixels, threshold and diameter range in, distinct outlines out."""
-
 
 class Detector:
-    """A loaded model. Call it with an image, from any thread."""
+    """A loaded model: a finder and its stages. Call it from any thread, or pickle it.
+
+    Args:
+        model: the name of a shipped model, or a model's folder.
+        threads: the number of cores for one call; by default all.
+
+    Example:
+        >>> Detector("knots").card.classes
+        ['live', 'dead', 'cracked', 'missing']
+    """
 
     def __init__(self, model: str | os.PathLike[str] = "round", threads: int | None = None) -> None:
-        self.folder = find_model(model)
+        self.folder = find_model(model).absolute()
         self.card = read_card(self.folder)
         self.threads = threads or core_count()
-        method = importlib.import_module(f"ovalis.detectors.{self.card.method}.finder")
-        self._find: Finder = method.open_finder(self.folder, self.card, self.threads)
+        self.finder, self.stages = open_pipeline(self.folder, self.card, self.threads)
 
     def __call__(
         self,
         image: ImageLike,
         *,
         threshold: float | None = None,
-        diameter: tuple[float, float] | None = None,
+        diameter: DiameterRange | None = None,
         rims: Rims = "all",
         scale: Scale | None = None,
+        bgr: bool = False,
     ) -> Ellipses:
-        """Find the outlines in a path, a NumPy array (grey or RGB) or a Pillow image.
+        """Find the outlines in one image. The filters never change an outline or its score.
 
         Args:
-            threshold: the least score, 0 to 1; by default the model's own.
-            diameter: the least and greatest diameter to return, in pixels.
+            image: a path, a NumPy array (grey or RGB) or a Pillow image.
+            threshold: the least score, from 0 to 1; by default the model's own.
+            diameter: the least and the greatest diameter in pixels. Either may be None.
             rims: "all" outlines of each object, or only its "inner" or "outer" one.
-            scale: millimetres per pixel, as one number or (x, y), or a `Calibration`.
+            scale: millimetres per pixel, as one number or as (x, y), or a `Calibration`.
+            bgr: whether an array's channels are blue, green and red, as OpenCV gives them.
+
+        Returns:
+            The outlines, object by object in reading order.
+
+        Example:
+            >>> import cv2, numpy as np
+            >>> plate = cv2.circle(np.full((120, 160), 200, np.uint8), (70, 60), 20, 30, -1)
+            >>> Detector()(plate, diameter=(20, None), scale=0.1).diameter_mm.round()
+            array([4.])
         """
         threshold = self.card.threshold if threshold is None else threshold
         if not 0 <= threshold <= 1:
             raise OvalisError(f"The threshold is a score from 0 to 1, not {threshold:g}")
-        low, high = diameter or (0.0, math.inf)
-        if not 0 <= low < high:
-            raise OvalisError(f"The diameter range {low:g} to {high:g} must rise from 0 or above")
-        pixels = as_pixels(image)
-        floor = max(threshold - GREATEST_BOOST, 0.7 * threshold) if self.card.refine else threshold
-        raw = self._find(pixels, floor, (low, high))
-        found = Ellipses(
-            raw.params, raw.score, np.take(self.card.classes, raw.classes.argmax(axis=1))
-        )
-        if self.card.refine:
-            sole_rims = self.card.rims and len(self.card.classes) == 1
-            found = check_edges(pixels, found, threshold, sole_rims, self.threads)
-        if diameter:
-            found = found[(found.diameter >= low) & (found.diameter <= high)]
-        return self.describe(found, pixels.shape, rims, scale)
+        low, high = size_range(diameter)
+        picture = Picture(_read(image, bgr), self.threads)
+        raw = self.finder(picture, self.card, (low, high))
+        labels = np.take(self.card.classes, raw.classes.argmax(axis=1))
+        found = Ellipses(raw.params, raw.score, labels)
+        for stage in self.stages:
+            found = stage(picture, found)
+        found = found[
+            (found.score >= threshold) & (found.diameter >= low) & (found.diameter <= high)
+        ]
+        return self.describe(found, picture.pixels.shape, rims, scale)
 
     def describe(
         self,
@@ -84,56 +92,145 @@ class Detector:
         rims: Rims = "all",
         scale: Scale | None = None,
     ) -> Ellipses:
-        """Group outlines into objects and add `object`, `cut`, millimetres and `size_class`."""
-        found = _flag_cut(select_rims(number_objects(found, self.card.rims), rims), shape)
-        return with_size_classes(found if scale is None else with_millimetres(found, scale, shape))
+        """Group and measure outlines from anywhere as this model does its own.
+
+        Args:
+            found: outlines in pixels.
+            shape: the picture's height and width.
+            rims: "all" outlines of each object, or only its "inner" or "outer" one.
+            scale: millimetres per pixel, as one number or as (x, y), or a `Calibration`.
+
+        Returns:
+            The outlines in reading order, with `object`, `cut`, millimetres and `size_class`.
+
+        Example:
+            >>> washer = Ellipses([(50, 50, 20, 20, 0), (50, 50, 9, 9, 0)])
+            >>> Detector().describe(washer, (100, 100)).object
+            array([1, 1])
+        """
+        objects = select_rims(number_objects(found, self.card.rims), rims)
+        return objects.found_in(picture_origin(shape, scale))
 
     def at_fixed_scale(self) -> "Detector":
-        """This model for pictures that are already upright and at its working scale."""
-        fixed = copy.copy(self)
-        if isinstance(self._find, ScaleSearch) and self.card.scale.board_width:
-            scale = self.card.scale.model_copy(update={"board_width": None})
-            fixed._find = replace(self._find, card=self.card.model_copy(update={"scale": scale}))
+        """Stop a lumber model from turning and resizing the board.
+
+        Returns:
+            This model for pictures that are already upright and at its working scale.
+
+        Example:
+            >>> print(Detector("knots").at_fixed_scale().card.scale.board_width)
+            None
+        """
+        fixed = Detector.__new__(Detector)
+        scale = self.card.scale.model_copy(update={"board_width": None})
+        vars(fixed).update(vars(self), card=self.card.model_copy(update={"scale": scale}))
         return fixed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A shipped model goes by its name, so that it also opens in another install.
+        model = self.folder.name if self.folder.parent == SHIPPED else self.folder
+        return Detector, (model, self.threads), {"card": self.card}
 
     def __repr__(self) -> str:
         return f"Detector({self.folder.name!r}, classes={self.card.classes})"
 
 
 def load(model: str | os.PathLike[str] = "round", *, threads: int | None = None) -> Detector:
-    """Load a shipped model by name, or a model folder, to call for many images.
+    """Load a model once, to call it for many images.
 
-    `threads` is the number of cores for one call; by default all.
+    Args:
+        model: the name of a shipped model, or a model's folder.
+        threads: the number of cores for one call; by default all.
+
+    Returns:
+        A `Detector`.
+
+    Example:
+        >>> load("round")
+        Detector('round', classes=['round'])
     """
     return Detector(model, threads)
 
 
 def detect(image: ImageLike, model: str | os.PathLike[str] = "round", **options: Any) -> Ellipses:
-    """Find the outlines in one image. The options are those of `Detector.__call__`.
+    """Find the outlines in one image.
 
-    >>> import cv2, numpy as np
-    >>> plate = cv2.circle(np.full((120, 160), 200, np.uint8), (70, 60), 20, 30, -1)
-    >>> detect(plate).to_numpy()[:, :2].round()
-    array([[70., 60.]])
+    Args:
+        image: a path, a NumPy array (grey or RGB) or a Pillow image.
+        model: the name of a shipped model, or a model's folder.
+        **options: those of `Detector.__call__`.
+
+    Returns:
+        The outlines in pixels, object by object in reading order.
+
+    Example:
+        >>> import cv2, numpy as np
+        >>> plate = cv2.circle(np.full((120, 160), 200, np.uint8), (70, 60), 20, 30, -1)
+        >>> detect(plate).to_numpy()[:, :2].round()
+        array([[70., 60.]])
     """
     # A folder is read afresh, since it may have been trained again.
     detector = _load_shipped(model) if model in shipped_models() else Detector(model)
     return detector(image, **options)
 
 
-def refine(image: ImageLike, ellipses: Ellipses | ArrayLike) -> Ellipses:
-    """Fit outlines from anywhere, `Ellipses` or (N, 5), to the image's edges.
+def refine(image: ImageLike, ellipses: Ellipses | ArrayLike, *, bgr: bool = False) -> Ellipses:
+    """Fit outlines from anywhere to the image's edges.
 
-    Each should start within about a pixel plus a tenth of its radius. Rows keep their order and
-    gain `fitted`, `residual`, `coverage`, `diameter_se` and `cut`.
+    Args:
+        image: a path, a NumPy array (grey or RGB) or a Pillow image.
+        ellipses: `Ellipses` or (N, 5), each within about a pixel plus a tenth of its radius.
+        bgr: whether an array's channels are blue, green and red, as OpenCV gives them.
+
+    Returns:
+        The rows in their order, with `fitted`, `residual`, `coverage`, `diameter_se` and `cut`.
+        Millimetres and size classes follow the new shapes.
+
+    Example:
+        >>> import cv2, numpy as np
+        >>> plate = cv2.circle(np.full((120, 160), 200, np.uint8), (70, 60), 20, 30, -1)
+        >>> refine(plate, [(71, 59, 21, 21, 0)]).cx.round(1)
+        array([70.])
     """
-    pixels = as_pixels(image)
+    pixels = _read(image, bgr)
     start = ellipses if isinstance(ellipses, Ellipses) else Ellipses(ellipses)
-    return _flag_cut(fit_outlines(pixels, start, core_count()), pixels.shape)
+    origin = start.origin
+    if origin is None or (origin.height, origin.width) != pixels.shape[:2]:
+        origin = picture_origin(pixels.shape, None)
+    return fit_outlines(pixels, start.found_in(origin), core_count())
+
+
+def draw(image: ImageLike, ellipses: Ellipses | ArrayLike, *, bgr: bool = False) -> Pixels:
+    """Draw outlines from anywhere on a copy of their image.
+
+    Args:
+        image: a path, a NumPy array (grey or RGB) or a Pillow image.
+        ellipses: `Ellipses` or (N, 5), in pixels. They are coloured by class if they have several,
+            and otherwise by size class. Objects are numbered where there is room.
+        bgr: whether an array's channels are blue, green and red. The result's then are too.
+
+    Returns:
+        (H, W, 3) uint8 RGB, of the image's size.
+
+    Example:
+        >>> import numpy as np
+        >>> draw(np.zeros((120, 160), np.uint8), [(70, 60, 20, 20, 0)]).shape
+        (120, 160, 3)
+    """
+    shown = ellipses if isinstance(ellipses, Ellipses) else Ellipses(ellipses)
+    classes, groups = np.unique(shown.label, return_inverse=True)
+    if len(classes) == 1 and "size_class" in shown.columns:
+        groups = shown.size_class.astype(int) - 1
+    colours = [drawing.class_colour(group) for group in groups.tolist()]
+    picture = drawing.draw_outlines(_read(image, bgr), shown, colours)
+    return np.ascontiguousarray(picture[..., ::-1]) if bgr else picture
 
 
 _load_shipped = cache(Detector)
 
 
-def _flag_cut(found: Ellipses, shape: tuple[int, ...]) -> Ellipses:
-    return found.with_columns(cut=crosses_border(found.params, shape[1], shape[0]))
+def _read(image: ImageLike, bgr: bool) -> Pixels:
+    pixels = as_pixels(image)
+    if bgr and isinstance(image, np.ndarray) and pixels.ndim == 3:
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    return pixels

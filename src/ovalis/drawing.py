@@ -1,5 +1,6 @@
 """Overlays: outlines on the picture, numbered and coloured by class, with a legend below."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -25,11 +26,17 @@ PALETTE: tuple[Colour, ...] = (
 )
 GOOD, BAD = PALETTE[0], (255, 55, 55)
 _DARK, _LIGHT = (22, 24, 29), (236, 238, 242)
-_SMALLEST_SIDE, _LARGEST_SIDE = 600, 16_000
-_FONT, _FONT_HEIGHT, _SUBPIXEL_BITS = cv2.FONT_HERSHEY_SIMPLEX, 22, 4
+_SMALLEST_SIDE = 600  # px; a smaller picture is enlarged, so that its numbers can be read
+_LARGEST_SIDE = 16_000  # px; many viewers open nothing larger
+_SCREEN_SIDE = 900  # px
+_LEAST_ROOM = 36  # px square for each object, below which numbers would hide the picture
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_FONT_HEIGHT = 22  # px, at OpenCV's scale 1
+_SUBPIXEL_BITS = 4
 
 
 def class_colour(index: int) -> Colour:
+    """The colour of a class or a size class, counted from 0."""
     return PALETTE[index % len(PALETTE)]
 
 
@@ -40,48 +47,48 @@ def draw(
     legend: Sequence[tuple[str, Colour]] = (),
     crossed: Ellipses | None = None,
 ) -> Pixels:
-    """An 8-bit RGB overlay with one colour for each row, and a red cross on each of `crossed`.
+    """An 8-bit RGB overlay to look at, with a red cross on each of `crossed` and a legend below.
 
     Tiny and huge pictures are resized.
     """
     longest = max(pixels.shape[:2])
-    zoom = min(-(-_SMALLEST_SIDE // longest), _LARGEST_SIDE / longest)
-    picture = to_rgb(resize_by(for_display(pixels), zoom)).copy()
-    to_picture = resize_affine(*np.divide(picture.shape[1::-1], pixels.shape[1::-1]))
-    ellipses = ellipses.transform(to_picture)
-    unit = max(1.0, (picture.shape[0] * picture.shape[1]) ** 0.5 / 900)
+    zoom = min(math.ceil(_SMALLEST_SIDE / longest), _LARGEST_SIDE / longest)
+    resized = resize_by(for_display(pixels), zoom)
+    to_picture = resize_affine(*np.divide(resized.shape[1::-1], pixels.shape[1::-1]))
+    picture = draw_outlines(resized, ellipses.transform(to_picture), colours)
+    unit = _line_unit(picture)
+    marks = crossed.transform(to_picture).params.round().astype(int).tolist() if crossed else ()
+    for x, y, a, _, _ in marks:
+        size, width = max(12, 2 * a), round(3 * unit)
+        cv2.drawMarker(picture, (x, y), BAD, cv2.MARKER_TILTED_CROSS, size, width, cv2.LINE_AA)
+    return np.vstack([picture, _legend(picture.shape[1], legend, unit)]) if legend else picture
+
+
+def draw_outlines(pixels: Pixels, ellipses: Ellipses, colours: Sequence[Colour]) -> Pixels:
+    """An 8-bit RGB copy of the picture with each row in its colour, and the objects' numbers."""
+    picture = to_rgb(for_display(pixels)).copy()
+    unit = _line_unit(picture)
     thickness = np.minimum(ellipses.b / 7, 2 * unit).clip(1).round().astype(int).tolist()
     curves = (outline_points(ellipses.params, 72) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
     for curve, colour, width in zip(curves, colours, thickness, strict=True):
         if width > 1:
             cv2.polylines(picture, [curve], True, _DARK, width + 1, cv2.LINE_AA, _SUBPIXEL_BITS)
         cv2.polylines(picture, [curve], True, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
-    for x, y, a, _, _ in (
-        crossed.transform(to_picture).params.round().astype(int).tolist() if crossed else ()
-    ):
-        cv2.drawMarker(
-            picture,
-            (x, y),
-            BAD,
-            cv2.MARKER_TILTED_CROSS,
-            max(12, 2 * a),
-            round(3 * unit),
-            cv2.LINE_AA,
-        )
     if "object" in ellipses.columns:
-        _number(
-            picture,
-            select_rims(ellipses.with_columns(row=np.arange(len(ellipses))), "outer"),
-            colours,
-            unit,
-        )
-    return np.vstack([picture, _legend(picture.shape[1], legend, unit)]) if legend else picture
+        objects = select_rims(ellipses.with_columns(row=np.arange(len(ellipses))), "outer")
+        _number(picture, objects, colours, unit)
+    return picture
+
+
+def _line_unit(picture: Pixels) -> float:
+    """The width in pixels of a line that stays visible when the whole picture is on a screen."""
+    return max(1.0, math.sqrt(picture.shape[0] * picture.shape[1]) / _SCREEN_SIDE)
 
 
 def _number(picture: Pixels, objects: Ellipses, colours: Sequence[Colour], unit: float) -> None:
     """Each object's number at its upper right, unless there is no room to read it."""
     room = (picture.shape[0] * picture.shape[1] / max(1, len(objects))) ** 0.5
-    if room < 36:
+    if room < _LEAST_ROOM:
         return
     numbers, rows = objects.columns["object"].tolist(), objects.columns["row"]
     for (x, y, a, b, _), number, row in zip(objects.params.tolist(), numbers, rows, strict=True):

@@ -1,5 +1,6 @@
 """Scoring detections against labels."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,12 +11,15 @@ from ovalis.arrays import Array, Bools, Floats, Ints
 from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
 from ovalis.geometry.overlap import overlapping_pairs
-from ovalis.geometry.rims import Rims, select_rims
-from ovalis.io.sets import LabelledImage
+from ovalis.geometry.rims import Rims, number_objects, select_rims
+from ovalis.io.sets import LabelledImage, read_set
 
 LOWEST_SCORE = 0.1
 """Detections down to this score go into AP and into the choice of a threshold."""
-_IGNORED_IOU, _ELONGATED = 0.3, 1.2
+_IGNORED_IOU = 0.3  # a detection that overlaps an `ignore` row by this much is excused
+_ELONGATED = 1.2  # a rounder label has no angle to speak of
+_OTHER_RIM_RATIOS = (1.2, 8)  # the sizes of two rims of one object are between these factors apart
+_THRESHOLD_BLUR = 0.03  # F1 is smoothed over this much score before its peak is taken
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ def match(found: Ellipses, truth: Ellipses, rules: Rules, by_score: bool = False
     if rules.excuse_other_rims:
         small, large = np.sort([found.diameter[i], truth.diameter[j]], axis=0)
         gap = np.hypot(found.cx[i] - truth.cx[j], found.cy[i] - truth.cy[j])
-        excused |= (gap < small / 4) & (large > 1.2 * small) & (large < 8 * small)
+        least, most = _OTHER_RIM_RATIOS
+        excused |= (gap < small / 4) & (large > least * small) & (large < most * small)
     false = np.ones(len(found), bool)
     false[i[hits]] = false[i[excused]] = False
     return Matching(i[hits], j[hits], overlap[hits], false)
@@ -77,7 +82,10 @@ def score(
     pairs: Sequence[Pair], threshold: float = 0.0, rules: Rules = Rules()
 ) -> dict[str, float]:
     """The figures at a threshold. Those that need a hit are left out if there is none."""
-    kept = [(select_rims(f[f.score >= threshold], rules.rims), t) for f, t in pairs]
+    kept = [
+        (_chosen_rims(found[found.score >= threshold], rules), _chosen_rims(truth, rules))
+        for found, truth in pairs
+    ]
     matchings = [match(found, truth, rules) for found, truth in kept]
     hits = np.array([len(m.found) for m in matchings])
     claimed = hits + [m.false.sum() for m in matchings]
@@ -88,9 +96,10 @@ def score(
         "precision": hits.sum() / max(1, claimed.sum()),
         "recall": hits.sum() / max(1, true.sum()),
         "f1": 2 * hits.sum() / max(1, (claimed + true).sum()),
-        "f1_per_image": np.mean(2 * hits[busy] / (claimed + true)[busy]) if busy.any() else 1.0,
+        "f1_per_image": np.mean(2 * hits[busy] / (claimed + true)[busy]) if busy.any() else 0.0,
         "ap": np.diff(recall, prepend=0) @ np.maximum.accumulate(precision[::-1])[::-1],
         "count_error": np.abs(claimed - true).sum() / max(1, true.sum()),
+        "false_alarms": (claimed - hits).sum(),
     }
     if hits.any():
         overlaps = np.concatenate([m.iou for m in matchings])
@@ -103,17 +112,34 @@ def score(
 
 
 def evaluate(
-    detector: Detector, images: Iterable[LabelledImage], rules: Rules = Rules()
+    labels: str | os.PathLike[str] | Iterable[LabelledImage],
+    model: str | os.PathLike[str] | Detector = "round",
+    *,
+    iou: float = 0.5,
+    rims: Rims = "all",
+    excuse_other_rims: bool = False,
 ) -> dict[str, float]:
-    """A model's figures on a set, at its own threshold."""
-    low, own, threshold = [], [], detector.card.threshold
-    for image in images:
-        pixels = image.read()
-        found = detector(pixels, threshold=min(LOWEST_SCORE, threshold))
-        low.append((found, image.ellipses))
-        # Edges are weighed against accepted outlines, so there a filtered low run is not exact.
-        own.append((detector(pixels) if detector.card.refine else found, image.ellipses))
-    figures = score(own, threshold, rules) | {"ap": score(low, 1, rules)["ap"]}
+    """Score a model against a labelled set, at the model's own threshold.
+
+    Args:
+        labels: a set's folder or label file, or the images that `read_set` gives.
+        model: the name of a shipped model, a model's folder, or a `Detector`.
+        iou: the least overlap of a hit, from 0 to 1.
+        rims: score "all" outlines, or each object's "inner" or "outer" one, labels and detections alike.
+        excuse_other_rims: the set labels one rim of each object, so its others are no false alarms.
+
+    Returns:
+        The figures by name, such as `f1`, `count_error` and `centre_rms` (in pixels). On a set with
+        nothing to find, only `false_alarms` says anything, and the scores are 0.
+
+    Example:
+        >>> evaluate("parts/", "my-model")["f1"]  # doctest: +SKIP
+        0.97
+    """
+    rules = Rules(iou, rims, excuse_other_rims)
+    detector = model if isinstance(model, Detector) else Detector(model)
+    images = read_set(labels) if isinstance(labels, str | os.PathLike) else labels
+    figures = score(detect_all(detector, images), detector.card.threshold, rules)
     if len(detector.card.classes) == 1:
         figures.pop("class_accuracy", None)
     return figures
@@ -128,9 +154,16 @@ def best_threshold(groups: Sequence[tuple[Sequence[Pair], Rules]]) -> float:
         curve = np.append(0, 2 * precision * recall / np.maximum(precision + recall, 1e-12))
         f1 += curve[np.searchsorted(-scores, -thresholds, side="right")]
     offsets = np.subtract.outer(thresholds, thresholds)
-    blur = np.exp(-((offsets / 0.03) ** 2) / 2)
+    blur = np.exp(-((offsets / _THRESHOLD_BLUR) ** 2) / 2)
     smooth = blur @ f1 / blur.sum(axis=1)
     return round(float(np.median(thresholds[smooth >= smooth.max() - 5e-4])), 2)
+
+
+def _chosen_rims(rows: Ellipses, rules: Rules) -> Ellipses:
+    """Detections or labels, grouped into objects afresh, with the rims that the rules score."""
+    if rules.rims == "all":
+        return rows
+    return select_rims(number_objects(rows, group_rims=True), rules.rims)
 
 
 def _ignored(truth: Ellipses) -> Bools:
@@ -141,6 +174,7 @@ def _curve(pairs: Sequence[Pair], rules: Rules) -> tuple[Floats, Floats, Floats]
     """Falling scores, and the precision and recall down to each."""
     hit_scores, false_scores, true = [], [], 0
     for found, truth in pairs:
+        truth = _chosen_rims(truth, rules)
         matching = match(found, truth, rules, by_score=True)
         false = matching.false
         if rules.rims != "all" and "object" in found.columns:  # one verdict for each object
@@ -164,9 +198,8 @@ def _errors(found: Ellipses, truth: Ellipses) -> dict[str, Array]:
         "radius_bias": radius.mean(),
         "class_accuracy": np.mean(np.char.lower(found.label) == np.char.lower(truth.label)),
     }
-    if (
-        elongated := truth.a > _ELONGATED * truth.b
-    ).any():  # a near-circle has no angle to speak of
+    elongated = truth.a > _ELONGATED * truth.b
+    if elongated.any():
         turn = (found.theta - truth.theta + np.pi / 2) % np.pi - np.pi / 2
         errors["angle_error_deg"] = np.degrees(np.abs(turn[elongated]).mean())
     return errors

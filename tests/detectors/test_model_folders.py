@@ -43,8 +43,9 @@ def test_a_damaged_file_is_named(tmp_path, model, file, length):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "newer Ovalis"),
+        ({"format_version": 3}, "newer Ovalis"),
         ({"threshold": 7}, "threshold"),
+        ({"stages": [{"name": "polish"}]}, "no stage .polish."),
         ({"classes": ["a", "b"]}, "does not fit"),
         ({"treshold": 1}, "unknown key"),
     ],

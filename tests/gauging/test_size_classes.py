@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from ovalis.gauging.size_classes import count_by_size, group_sizes
+from ovalis.gauging.summary import count_by_size
+from ovalis.geometry.size_classes import group_sizes
 from tests.pictures import THREE_HOLES, plate
 
 

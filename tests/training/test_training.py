@@ -11,11 +11,12 @@ from ovalis.io.sets import LabelledImage, read_set
 from ovalis.training import recipes
 from ovalis.training.augment import Augmentation, augment, crops
 from ovalis.training.dense.trainer import train_dense
-from ovalis.training.loop import Schedule, fit
+from ovalis.training.loop import fit
 from ovalis.training.rcnn.network import TimmBackbone
 from ovalis.training.rcnn.protocol import board_of, split_by_board
 from ovalis.training.runs import Validation
 from ovalis.training.samples import Sample
+from ovalis.training.schedule import Schedule
 from tests.pictures import discs, make_set
 
 
@@ -53,7 +54,7 @@ def test_eight_easy_images_are_overfitted(tmp_path):
         [Sample.from_labelled(image, ["x"]) for image in images],
         Augmentation(size=96, exact_share=1, colour=0),
     )
-    card = recipes.ROUND_CARD.model_copy(update={"refine": False})
+    card = recipes.ROUND_CARD.model_copy(update={"stages": []})
     scores = train_dense(
         card, source, Schedule(steps=250, batch=4), [Validation(images)], tmp_path
     ).scores
@@ -186,3 +187,15 @@ def test_named_backbones_give_stride_8(name, channels):
         8,
         12,
     )
+
+
+def test_the_recipe_is_chosen_and_never_guessed_from_class_names(run, parts, tmp_path):
+    text = (parts / "labels.csv").read_text()
+    (parts / "labels.csv").write_text(text.replace("pin", "cracked").replace("hole", "missing"))
+    assert run("train", parts, "--steps", 1, "--out", "tablets").status == 0
+    assert ovalis.load(tmp_path / "tablets").card.scale.board_width is None
+    assert run("train", parts, "--steps", 1, "--recipe", "lumber", "--out", "wood").status == 0
+    scale = ovalis.load(tmp_path / "wood").card.scale
+    assert (scale.board_width, scale.squash) == (456, None)
+    done = run("train", parts, "--from", "round", "--recipe", "lumber", "--out", "both")
+    assert done.status == 2 and "Leave one of them out" in done.err

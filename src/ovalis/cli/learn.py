@@ -3,7 +3,6 @@
 import json as json_module
 import shlex
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from ovalis.cli.console import Json, Model, Set, note, progress_bar, say, say_fields
-from ovalis.errors import OvalisError, needs_extra
+from ovalis.errors import OvalisError
 
 _PAPER_EPOCHS = 20
 
@@ -38,11 +37,7 @@ def evaluate(
     from ovalis.io.labels.documents import read_document
     from ovalis.io.sets import LabelledImage, read_set
 
-    rules, detector, images = (
-        evaluation.Rules(iou, rims, excuse_other_rims),
-        Detector(model),
-        read_set(labels),
-    )
+    detector, images = Detector(model), read_set(labels)
     protect_inputs([json], [labels, *detector.folder.iterdir(), *(image.path for image in images)])
     if json and json.is_file() and json.stat().st_size and read_document(json):
         raise OvalisError(f"{json} holds labels and will not be overwritten")
@@ -53,8 +48,12 @@ def evaluate(
                 advance(done / len(images), f"{done} of {len(images)} images")
                 yield image
 
-        figures = evaluation.evaluate(detector, counted(), rules)
+        figures = evaluation.evaluate(
+            counted(), detector, iou=iou, rims=rims, excuse_other_rims=excuse_other_rims
+        )
     say_fields(figures)
+    if not any((~image.ellipses.ignore).any() for image in images):
+        note("The set has nothing to find, so only `false_alarms` says anything of the model.")
     if json:
         write_text(json, json_module.dumps(figures, indent=2) + "\n")
 
@@ -65,9 +64,15 @@ def train(
     start: Annotated[
         str | None, typer.Option("--from", metavar="MODEL", help="A model to go on from.")
     ] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="round or lumber [default: that of --from, or round]."),
+    ] = None,
     method: Annotated[
-        Literal["dense", "rcnn", "svm"] | None,
-        typer.Option(help="[default: that of --from, or dense]"),
+        str | None,
+        typer.Option(
+            metavar="NAME", help="dense, rcnn or svm [default: that of --from, or dense]."
+        ),
     ] = None,
     val: Annotated[
         Path | None,
@@ -107,9 +112,8 @@ def train(
 
     Example: ovalis train my-parts/ --from round --minutes 3 --out my-model
     """
-    began = time.monotonic()
-    with needs_extra("train"):
-        from ovalis.training import teach
+    from ovalis.training import teach
+
     chosen = {"backbone": backbone, "proposals": proposals, "loss": loss, "pooling": pooling}
     # A model is shared, so its card keeps the command without the folders above each path.
     command = shlex.join(["ovalis", *(Path(word).name or word for word in sys.argv[1:])])
@@ -118,6 +122,7 @@ def train(
             labels,
             out,
             start=start,
+            recipe=recipe,
             method=method,
             val=val,
             minutes=minutes,
@@ -127,7 +132,6 @@ def train(
             rcnn={name: value for name, value in chosen.items() if value},
             paper_epochs=epochs if paper_protocol else None,
             command=command,
-            began=began,
             on_step=lambda now: advance(
                 now.share_done, f"step {now.step}, loss {sum(now.losses.values()):.3f}"
             ),

@@ -12,10 +12,15 @@ from ovalis.geometry.rims import concentric
 
 VOTING_SHARE = 0.7
 """A duplicate has a say in the outline if it scores at least this share of the best one."""
-_VOTING_IOU, _DUPLICATE_IOU, _DISTINCT_RIM_IOU, _NESTED_SHARE = 0.7, 0.35, 0.62, 0.7
+_VOTING_IOU = 0.7  # and if it overlaps the best one by this much
+_DUPLICATE_IOU = 0.35  # outlines that overlap by more claim one object
+_DISTINCT_RIM_IOU = 0.62  # but concentric ones are two rims up to this, which is 27% apart in size
+_NESTED_SHARE = 0.7  # a knot with more of its area inside another is part of that one
 
 
 class Candidates(NamedTuple):
+    """A finder's outlines, as (N, 5) shapes with scores."""
+
     params: Floats
     score: Floats
     classes: Floats
@@ -23,16 +28,20 @@ class Candidates(NamedTuple):
 
     @staticmethod
     def none(classes: int) -> "Candidates":
+        """No outline, for a model with this many classes."""
         return Candidates(np.empty((0, 5)), np.empty(0), np.empty((0, classes)))
 
     def take(self, rows: Bools | Ints) -> "Candidates":
+        """Only these rows."""
         return Candidates(self.params[rows], self.score[rows], self.classes[rows])
 
     def moved(self, affine: Array) -> "Candidates":
+        """Mapped through a (2, 3) affine matrix."""
         return self._replace(params=gaussian.transform(self.params, affine))
 
     @property
     def radius(self) -> Floats:
+        """Of the circle of equal area, in pixels."""
         return np.sqrt(self.params[:, 2] * self.params[:, 3])
 
 
@@ -41,12 +50,14 @@ Predict = Callable[[Pixels, float], Candidates]
 
 
 def join(parts: Sequence[Candidates]) -> Candidates:
+    """All rows of all parts."""
     return (
         parts[0] if len(parts) == 1 else Candidates(*map(np.concatenate, zip(*parts, strict=True)))
     )
 
 
 def softmax(logits: Array) -> Floats:
+    """(N, K) logits to probabilities."""
     weights = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 

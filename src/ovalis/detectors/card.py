@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ovalis.errors import OvalisError
 from ovalis.io.files import Strict, read_json_record, write_text
@@ -32,16 +32,26 @@ class WorkingScale(Strict):
     """Above this radius, in working pixels, an object is left to a reduced copy of the picture."""
 
 
+class StageEntry(Strict):
+    """A stage by its name in `pipeline.STAGES`, with what only that stage needs."""
+
+    name: str
+    settings: dict[str, Any] = {}
+
+
 class ModelCard(Strict):
     """Everything about a model except its weights."""
 
-    format_version: Literal[1] = 1
-    method: Literal["dense", "rcnn", "svm"]
+    format_version: Literal[2] = 2
+    method: str
+    """The finder, by its name in `pipeline.METHODS`."""
+    stages: list[StageEntry] = []
+    """What follows the finder, in order."""
     classes: Annotated[list[str], Field(min_length=1)]
     threshold: Annotated[float, Field(gt=0, lt=1)]
+    least_score: Annotated[float, Field(ge=0.01, lt=1)] = 0.1
+    """What scores less in the finder is not an outline at all, whatever the threshold."""
     scale: WorkingScale = WorkingScale()
-    refine: bool = False
-    """Whether outlines are fitted to the image's edges after detection."""
     rims: bool = False
     """Whether concentric outlines are rims of one object rather than duplicates."""
     settings: dict[str, Any] = {}
@@ -52,11 +62,31 @@ class ModelCard(Strict):
     """On the validation data that chose the threshold."""
     command: str = ""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, stored: Any) -> Any:
+        """Version 1 had the flag `refine` in place of stages."""
+        if not isinstance(stored, dict) or stored.get("format_version") != 1:
+            return stored
+        card = stored | {"format_version": 2}
+        if card.pop("refine", False):
+            card["stages"] = [{"name": "edge_fit"}, {"name": "edge_check"}]
+        if isinstance(threshold := card.get("threshold"), float) and threshold < 0.1:
+            card["least_score"] = max(threshold, 0.01)
+        return card
+
+    @property
+    def refine(self) -> bool:
+        """Whether outlines are fitted to the image's edges."""
+        return any(stage.name == "edge_fit" for stage in self.stages)
+
     def save(self, folder: Path) -> None:
+        """Write `model.json` in a model's folder."""
         write_text(folder / CARD_FILE, self.model_dump_json(indent=2) + "\n")
 
 
 def shipped_models() -> list[str]:
+    """The names of the models that come with Ovalis."""
     return sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD_FILE}"))
 
 
@@ -73,4 +103,5 @@ def find_model(model: str | os.PathLike[str]) -> Path:
 
 
 def read_card(folder: Path) -> ModelCard:
+    """The card of the model in a folder, in today's format whichever it was stored in."""
     return read_json_record(folder / CARD_FILE, ModelCard)

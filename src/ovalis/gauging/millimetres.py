@@ -1,31 +1,46 @@
-"""Outlines in the part's own plane."""
+"""Between pixels and millimetres in the part's own plane."""
 
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
+from ovalis.arrays import Floats
 from ovalis.errors import OvalisError
 from ovalis.gauging.calibration import Calibration
 from ovalis.geometry import Ellipses
+from ovalis.geometry.derived import Origin
 from ovalis.geometry.gaussian import transform
 from ovalis.geometry.outline import fit_points, outline_points
 
 Scale: TypeAlias = float | tuple[float, float] | Calibration
 """Millimetres per pixel, the same along x and y or each its own, or a calibration."""
+_NEWTON_STEPS = 12
 
 
-def with_millimetres(found: Ellipses, scale: Scale, shape: tuple[int, ...]) -> Ellipses:
-    """Add `x_mm`, `y_mm`, `a_mm`, `b_mm` and `diameter_mm`."""
+@dataclass(frozen=True)
+class EvenScale:
+    """Millimetres per pixel along x and along y, the same all over the picture."""
+
+    x: float
+    y: float
+
+    def __post_init__(self) -> None:
+        if not (0 < self.x < np.inf and 0 < self.y < np.inf):
+            raise OvalisError(f"Millimetres per pixel must be above 0, not {min(self.x, self.y):g}")
+
+    def to_plane(self, params: Floats) -> Floats:
+        """(N, 5) ellipses in the image to ellipses in millimetres."""
+        return transform(params, np.array([[self.x, 0, 0], [0, self.y, 0]]))
+
+
+def picture_origin(shape: tuple[int, ...], scale: Scale | None) -> Origin:
+    """The size and scale of a picture. A calibration must be for that size."""
     if isinstance(scale, Calibration):
         scale.check_size(shape)
-        flat = scale.to_plane(found.params)
-    else:
-        x, y = np.broadcast_to(scale, 2)
-        if not (0 < x < np.inf and 0 < y < np.inf):
-            raise OvalisError(f"Millimetres per pixel must be above 0, not {scale}")
-        flat = transform(found.params, np.array([[x, 0, 0], [0, y, 0]]))
-    x_mm, y_mm, a, b, _ = flat.T
-    return found.with_columns(x_mm=x_mm, y_mm=y_mm, a_mm=a, b_mm=b, diameter_mm=2 * np.sqrt(a * b))
+        return Origin(shape[0], shape[1], scale)
+    plane = None if scale is None else EvenScale(*np.broadcast_to(scale, 2).tolist())
+    return Origin(shape[0], shape[1], plane)
 
 
 def to_pixels(flat: Ellipses, scale: Scale | None) -> Ellipses:
@@ -36,7 +51,7 @@ def to_pixels(flat: Ellipses, scale: Scale | None) -> Ellipses:
         return flat.transform(np.diag(1 / np.broadcast_to(scale, 2)) @ np.eye(2, 3))
     wanted = outline_points(flat.params, 12)
     points = np.broadcast_to((scale.width / 2, scale.height / 2), wanted.shape)
-    for _ in range(12):  # Newton's method
+    for _ in range(_NEWTON_STEPS):
         at = scale.points_to_plane(points)
         slopes = np.stack(
             [scale.points_to_plane(points + step) - at for step in np.eye(2)], axis=-1

@@ -1,28 +1,57 @@
-"""A result in words and colours: by class where a model has classes, otherwise by size."""
+"""A result in words and colours: by class where it has several, otherwise by size."""
 
+import statistics
 from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from ovalis.arrays import Pixels
 from ovalis.drawing import Colour, class_colour, draw
-from ovalis.gauging.size_classes import count_by_size
 from ovalis.geometry import Ellipses
 from ovalis.geometry.rims import select_rims
+
+_WIDE_CLASS = 1.25  # a size class that spans more than this factor is given as a range
+_NOTHING_FOUND = ("nothing found", (150, 150, 150))
+
+
+class SizeClass(NamedTuple):
+    """The objects of one size, and the diameters of their outermost rims."""
+
+    number: int
+    objects: int
+    median: float
+    smallest: float
+    largest: float
+    unit: str
+
+
+def count_by_size(found: Ellipses) -> list[SizeClass]:
+    """The size classes of a detector's result, smallest first."""
+    objects = select_rims(found, "outer")
+    in_mm = "diameter_mm" in objects.columns
+    diameters, unit = (objects.diameter_mm, "mm") if in_mm else (objects.diameter, "px")
+    classes = []
+    for number in np.unique(objects.size_class).tolist():
+        own = diameters[objects.size_class == number].tolist()
+        classes.append(
+            SizeClass(number, len(own), statistics.median(own), min(own), max(own), unit)
+        )
+    return classes
 
 
 def groups(found: Ellipses, classes: Sequence[str]) -> list[tuple[str, Colour]]:
     """Such as "12 x 20.1 px" or "2 dead", each with its colour."""
     if len(classes) > 1:
         labels = select_rims(found, "outer").label.tolist()
-        return [
-            (f"{labels.count(n)} {n}", class_colour(k))
-            for k, n in enumerate(classes)
-            if n in labels
-        ]
+        present = [(index, name) for index, name in enumerate(classes) if name in labels]
+        return [(f"{labels.count(name)} {name}", class_colour(index)) for index, name in present]
     entries = []
     for size in count_by_size(found):
         digits = 1 if size.unit == "px" else 2
-        spread = f"{size.smallest:.{digits}f}-{size.largest:.{digits}f}"
-        diameter = spread if size.largest > 1.25 * size.smallest else f"{size.median:.{digits}f}"
+        diameter = f"{size.median:.{digits}f}"
+        if size.largest > _WIDE_CLASS * size.smallest:
+            diameter = f"{size.smallest:.{digits}f}-{size.largest:.{digits}f}"
         entries.append((f"{size.objects} x {diameter} {size.unit}", class_colour(size.number - 1)))
     return entries
 
@@ -34,16 +63,18 @@ def describe(found: Ellipses, classes: Sequence[str]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Such as "1 object" or "2 objects"."""
     return f"{number} {noun}" + ("" if number == 1 else "s")
 
 
 def colour_indices(found: Ellipses, classes: Sequence[str]) -> list[int]:
+    """Each row's place in the palette, as `groups` colours it."""
     if len(classes) > 1:
         return [classes.index(name) if name in classes else len(classes) for name in found.label]
-    return list((found.columns["size_class"] - 1).tolist())
+    return list((found.size_class - 1).tolist())
 
 
 def overlay(pixels: Pixels, found: Ellipses, classes: Sequence[str] = ()) -> Pixels:
-    """A detector's result drawn on its picture, as 8-bit RGB."""
-    legend = groups(found, classes) or [("nothing found", (150, 150, 150))]
+    """A detector's result drawn on its picture with a legend, as 8-bit RGB."""
+    legend = groups(found, classes) or [_NOTHING_FOUND]
     return draw(pixels, found, list(map(class_colour, colour_indices(found, classes))), legend)

@@ -13,8 +13,8 @@ from ovalis.drawing import BAD, GOOD, draw
 from ovalis.errors import OvalisError
 from ovalis.gauging.calibration import Calibration
 from ovalis.gauging.millimetres import Scale, to_pixels
-from ovalis.gauging.size_classes import group_sizes
 from ovalis.geometry import Ellipses
+from ovalis.geometry.size_classes import group_sizes
 from ovalis.inspection.pattern import place_pattern
 from ovalis.inspection.spec import HoleSpec, Spec
 from ovalis.io.images import ImageLike, as_pixels

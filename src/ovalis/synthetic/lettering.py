@@ -41,7 +41,7 @@ class Style(NamedTuple):
 def random_style(canvas: Canvas, ground: Floats, embossed_share: float = 0.25) -> Style:
     """A font, and an ink or a relief that shows on `ground`."""
     rng = canvas.rng
-    font = canvas.fonts[rng.integers(len(canvas.fonts))] if canvas.fonts else None
+    font = canvas.fonts[int(rng.integers(len(canvas.fonts)))] if canvas.fonts else None
     light = rng.uniform(0, 2 * np.pi)
     if rng.random() < embossed_share:
         return Style(font, ground * rng.uniform(0.6, 1.4), 0.7, rng.uniform(0.2, 0.8), light)

@@ -3,7 +3,8 @@
 import copy
 import logging
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,7 @@ def export_onnx(
     inputs: Mapping[str, Tensor],
     free_axes: Mapping[str, Mapping[int, str]],
 ) -> None:
+    """Write a module as float ONNX. `free_axes` names the axes of each input whose size may vary."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but ten times faster
         torch.onnx.export(
@@ -81,11 +83,13 @@ def save_weights(network: nn.Module, folder: Path) -> None:
 
 
 def load_weights(folder: Path) -> dict[str, Tensor]:
+    """The float weights of the model in a folder."""
     arrays = read_arrays(folder / WEIGHTS_FILE)
     return {name: torch.from_numpy(values) for name, values in arrays.items()}
 
 
 def restore(network: nn.Module, weights: Mapping[str, Tensor], folder: Path) -> None:
+    """Put weights into a network, or say that the folder that they came from is damaged."""
     try:
         network.load_state_dict(weights)
     except RuntimeError:
@@ -112,10 +116,7 @@ def _quantise(path: Path, feeds: Iterable[dict[str, Array]]) -> None:
         "scale": np.array(1 / SPREAD, np.float32),
         "zero_point": np.array(MID_GREY, np.uint8),
     }
-    logging.disable(
-        logging.WARNING
-    )  # it advises a pre-processing step that this graph does not need
-    try:
+    with _quiet_root_logger():  # it advises a pre-processing step that this graph does not need
         quantization.quantize_static(
             path,
             path,
@@ -127,8 +128,19 @@ def _quantise(path: Path, feeds: Iterable[dict[str, Array]]) -> None:
             reduce_range=True,  # 7-bit weights cannot overflow on processors without VNNI
             extra_options={"TensorQuantOverrides": {_STANDARD: [as_pixels]}},
         )
+
+
+@contextmanager
+def _quiet_root_logger() -> Iterator[None]:
+    """Drop what is logged straight to the root logger, and leave the host's settings as they were."""
+    root, handler, only_ours = logging.getLogger(), logging.NullHandler(), logging.Filter("ovalis")
+    root.addHandler(handler)  # or else `logging.warning` would install one
+    root.addFilter(only_ours)
+    try:
+        yield
     finally:
-        logging.disable(logging.NOTSET)
+        root.removeFilter(only_ours)
+        root.removeHandler(handler)
 
 
 def _take_pixels_directly(path: Path) -> None:

@@ -4,7 +4,6 @@ import copy
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,39 +14,11 @@ from torch import nn
 from ovalis.errors import OvalisError
 from ovalis.training.optimisers import make_optimisers
 from ovalis.training.samples import Source
+from ovalis.training.schedule import Progress, Schedule
 
 Objective = TypeVar("Objective", bound=nn.Module)
 _CHECKPOINT_SECONDS = 30.0
 _AVERAGE_EVERY = 4
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """A run ends after `steps` or `minutes`, whichever is first. Only `steps` repeats exactly."""
-
-    steps: int | None = None
-    minutes: float | None = None
-    batch: int = 32
-    learning_rate: float = 4e-3
-    weight_decay: float = 0.05
-    muon: bool = True
-    output_boost: float = 1.0
-    """The factor on the rate of the layers that Muon does not take, new outputs among them."""
-    seed: int = 0
-
-    def share_done(self, step: int, seconds: float) -> float:
-        by_steps = step / self.steps if self.steps else 0.0
-        return max(by_steps, seconds / (60 * self.minutes) if self.minutes else 0.0)
-
-
-@dataclass(frozen=True)
-class Progress:
-    step: int
-    share_done: float
-    losses: dict[str, float]
-    """Running means."""
-    averaged: nn.Module
-    """The objective with averaged weights, in evaluation mode."""
 
 
 def fit(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ovalis.detectors.card import ModelCard, WorkingScale
+from ovalis.detectors.card import ModelCard, StageEntry, WorkingScale
 from ovalis.detectors.dense.layout import Head, Layout
 from ovalis.training.augment import Augmentation
 
@@ -58,7 +58,9 @@ ROUND_CARD = ModelCard(
     classes=["round"],
     threshold=0.5,
     scale=ROUND_SCALE,
-    refine=True,
+    stages=[StageEntry(name="edge_fit"), StageEntry(name="edge_check")],
     rims=True,
     settings=ROUND_LAYOUT.model_dump(),
 )
+RECIPES = {"round": ROUND_CARD, "lumber": KNOT_CARD}
+"""What `ovalis train` starts from when it is given no model."""

@@ -26,11 +26,11 @@ from ovalis.synthetic.scenes import render_scene
 from ovalis.training import recipes
 from ovalis.training.augment import crops
 from ovalis.training.dense.trainer import train_dense
-from ovalis.training.loop import Progress, Schedule
 from ovalis.training.rcnn.trainer import train_rcnn
 from ovalis.training.round_data import LEFT_OUT, round_source, scene_sample
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample, Source, at_working_scale
+from ovalis.training.schedule import Progress, Schedule
 from ovalis.training.svm.trainer import Features, train_svm
 
 KNOTS = (

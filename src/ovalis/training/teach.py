@@ -1,42 +1,40 @@
 """`ovalis train`: from a user's set to a model, choosing what the user did not say."""
 
+import importlib
 import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from ovalis.api import Detector
 from ovalis.detectors.card import ModelCard, WorkingScale, find_model, read_card
-from ovalis.detectors.rcnn.proposals import RcnnSettings
-from ovalis.detectors.svm.finder import SvmSettings
-from ovalis.errors import OvalisError
-from ovalis.evaluation import Rules, evaluate
+from ovalis.detectors.pipeline import METHODS
+from ovalis.errors import OvalisError, needs_extra
+from ovalis.evaluation import evaluate
 from ovalis.geometry.rims import outermost_rim
-from ovalis.io.files import validate
 from ovalis.io.sets import LabelledImage, read_set
-from ovalis.training import recipes
-from ovalis.training.augment import crops, pyramid_crops
-from ovalis.training.dense.trainer import train_dense
 from ovalis.training.labels import check_labels, unify_classes
-from ovalis.training.loop import Progress, Schedule
-from ovalis.training.rcnn.protocol import train_by_protocol
-from ovalis.training.rcnn.trainer import train_rcnn
-from ovalis.training.runs import Validation, prepare_output
-from ovalis.training.samples import Sample, at_working_scale
+from ovalis.training.lesson import Lesson
+from ovalis.training.recipes import RECIPES
+from ovalis.training.runs import prepare_output
+from ovalis.training.schedule import Progress, Schedule
 
-Method = Literal["dense", "rcnn", "svm"]
-_HELD_BACK = 0.2
-_MINUTES_FROM_A_MODEL, _MINUTES_FROM_NOTHING = 3.0, 30.0
-_EXPORT_SECONDS, _SECONDS_AN_IMAGE = 4.0, 0.02
-_FINE_TUNING_RATE = 8e-4
+_HELD_BACK = 0.2  # of the images
+_MINUTES_FROM_A_MODEL = 3.0
+_MINUTES_FROM_NOTHING = 30.0
+_EXPORT_SECONDS = 4.0
+_SCORING_SECONDS = 0.02  # for each held-back image, where no starting model can be timed
+_FINE_TUNING = Schedule(batch=16, learning_rate=8e-4)
+_SMALLEST_DIAMETER = 20  # px; a set of larger objects is reduced until its smallest are this wide
+_RIMS_SHARE = 0.1  # an image labels rims if more than this share of its rows are inner ones
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a training run made."""
+
     card: ModelCard
     """Its `scores` are those after training."""
     before: dict[str, float] | None
@@ -45,6 +43,7 @@ class Outcome:
 
     @property
     def got_worse(self) -> bool:
+        """Whether the starting model has the better F1."""
         return self.before is not None and self.card.scores["f1"] < self.before["f1"]
 
 
@@ -53,7 +52,8 @@ def train(
     out: str | os.PathLike[str],
     *,
     start: str | os.PathLike[str] | None = None,
-    method: Method | None = None,
+    recipe: str | None = None,
+    method: str | None = None,
     val: str | os.PathLike[str] | None = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -62,148 +62,116 @@ def train(
     rcnn: dict[str, str] | None = None,
     paper_epochs: int | None = None,
     command: str = "",
-    began: float | None = None,
     on_step: Callable[[Progress], None] = lambda progress: None,
 ) -> Outcome:
-    """Train on a set and write a model folder.
+    """Train on a labelled set and write a model folder. Needs the `train` extra.
 
     Args:
-        start: a model to go on from.
+        labels: a set's folder or its label file.
+        out: the model folder to make.
+        start: a model to go on from, which also sets the recipe.
+        recipe: without `start`: "round" (the default), or "lumber" for knots in boards.
+        method: "dense", "rcnn" or "svm"; by default that of `start`, or "dense".
         val: a set that chooses the threshold; by default the last fifth of the images.
-        minutes: for everything, counted from `began` (`time.monotonic()`; by default, now).
-        rcnn: fields of `RcnnSettings`.
+        minutes: for everything; by default 3 with `start` and 30 without.
+        steps: stop after this many steps, which repeats exactly.
+        seed: for all random choices.
+        resume: go on from the checkpoint in `out`.
+        rcnn: the two-stage detector's `backbone`, `proposals`, `loss` and `pooling`.
         paper_epochs: follow the knot paper's protocol for this many epochs (it has 20).
+        command: a note for the model's card on how it was made.
+        on_step: called with the progress after each step.
+
+    Returns:
+        The new model's `card`, and the starting model's scores as `before`.
+
+    Example:
+        >>> train("parts/", "my-model", start="round").card.scores["f1"]  # doctest: +SKIP
+        0.97
     """
-    began = began or time.monotonic()
+    began = time.monotonic()
     if not all(value is None or 0 < value < np.inf for value in (minutes, steps, paper_epochs)):
         raise OvalisError("Minutes, steps and epochs must be above 0")
     folder = find_model(start) if start else None
-    earlier = read_card(folder) if folder else None
-    method = method or (earlier.method if earlier else "dense")
+    base = _base_card(folder, recipe)
+    method = method or base.method
+    if method not in METHODS:
+        raise OvalisError(f"There is no method '{method}'. Choose one of {', '.join(METHODS)}.")
     if (rcnn or paper_epochs) and method != "rcnn":
         raise OvalisError(
             "The backbone, proposals, loss, pooling and protocol are for --method rcnn"
         )
-    if earlier and method != earlier.method and (earlier.method, method) != ("dense", "rcnn"):
-        raise OvalisError(f"A {method} model cannot start from {start}, which is {earlier.method}")
+    with needs_extra("train"):
+        teacher = importlib.import_module(f"ovalis.training.{method}.teach")
 
     images, extra = read_set(labels), read_set(val) if val else []
-    known = earlier.classes if earlier else recipes.KNOT_CLASSES
-    everything, classes = unify_classes(images + extra, known)
+    everything, classes = unify_classes(images + extra, base.classes)
     check_labels(everything)
-    card = _card(method, earlier, classes, everything, rcnn or {})
-    origin = [
-        f"{len(images)} images of {Path(labels).resolve().name}",
-        *(earlier.training_data if earlier else ()),
-    ]
-    card = card.model_copy(
-        update={"classes": classes, "training_data": origin, "command": command, "scores": {}}
+    origin = [f"{len(images)} images of {Path(labels).resolve().name}", *base.training_data]
+    facts = {"classes": classes, "training_data": origin, "command": command, "scores": {}}
+    diameters = np.concatenate([image.ellipses.diameter for image in everything])
+    small, large = np.quantile(diameters, (0.02, 0.98)).tolist()
+    card = base.model_copy(update=facts | _suited_to(everything, base, small))
+    card = teacher.prepare_card(card, (small, large), rcnn or {})
+    schedule = replace(
+        _FINE_TUNING if folder else Schedule(), steps=steps, minutes=minutes, seed=seed
     )
-    schedule = Schedule(steps, seed=seed)
-    if folder:
-        schedule = replace(
-            schedule,
-            batch=16,
-            learning_rate=_FINE_TUNING_RATE,
-            output_boost=5 if method == "dense" else 1,
-        )
     if paper_epochs:
+        from ovalis.training.rcnn.protocol import train_by_protocol
+
         prepare_output(Path(out), resume)
-        schedule = replace(schedule, minutes=minutes)
-        return Outcome(
-            train_by_protocol(card, everything, schedule, Path(out), folder, on_step, paper_epochs),
-            None,
-            0,
+        card = train_by_protocol(
+            card, everything, schedule, Path(out), folder, on_step, paper_epochs
         )
+        return Outcome(card, None, 0)
 
-    learn, held = (
-        (everything[: len(images)], everything[len(images) :]) if val else _hold_back(everything)
-    )
+    cut = len(images) if val else _first_held_back(everything)
+    learn, held = everything[:cut], everything[cut:]
     prepare_output(Path(out), resume)
-    scoring = time.monotonic()
-    outer_only = bool(earlier and earlier.rims and not card.rims)
-    before = (
-        evaluate(Detector(folder), held, Rules(excuse_other_rims=outer_only)) if folder else None
-    )
-    reserve = _EXPORT_SECONDS + max(
-        1.5 * (time.monotonic() - scoring), _SECONDS_AN_IMAGE * len(held)
-    )
-    samples = [
-        at_working_scale(Sample.from_labelled(image, classes), card.scale) for image in learn
-    ]
-    if method == "svm":
-        from ovalis.training.svm.trainer import train_svm  # scikit-learn takes a second to import
-
-        return Outcome(
-            train_svm(card, samples, [Validation(held)], Path(out), seed), before, len(held)
-        )
-
-    if minutes or not steps:
-        budget = 60 * (minutes or (_MINUTES_FROM_A_MODEL if folder else _MINUTES_FROM_NOTHING))
+    scoring_began, outer_only = time.monotonic(), base.rims and not card.rims
+    before = evaluate(held, folder, excuse_other_rims=outer_only) if folder else None
+    scoring = max(1.5 * (time.monotonic() - scoring_began), _SCORING_SECONDS * len(held))
+    if not (minutes or steps):
         schedule = replace(
-            schedule, minutes=max(budget - reserve - (time.monotonic() - began), 0.1 * budget) / 60
+            schedule, minutes=_MINUTES_FROM_A_MODEL if folder else _MINUTES_FROM_NOTHING
         )
-    if card.scale.board_width:
-        source = crops(samples, recipes.KNOT_AUGMENTATION)
-    else:
-        source = pyramid_crops(samples, recipes.TEACHING_AUGMENTATION)
-    trainer = train_rcnn if method == "rcnn" else train_dense
-    return Outcome(
-        trainer(card, source, schedule, [Validation(held)], Path(out), folder, on_step),
-        before,
-        len(held),
-    )
+    closing = _EXPORT_SECONDS + scoring
+    lesson = Lesson(card, learn, held, Path(out), folder, schedule, began, closing, on_step)
+    return Outcome(teacher.teach(lesson), before, len(held))
 
 
-def _hold_back(images: list[LabelledImage]) -> tuple[list[LabelledImage], list[LabelledImage]]:
-    """The last images, not random ones: neighbouring frames show the same thing."""
+def _base_card(start: Path | None, recipe: str | None) -> ModelCard:
+    """The card of the starting model, or else of the recipe."""
+    if recipe is not None and recipe not in RECIPES:
+        raise OvalisError(f"There is no recipe '{recipe}'. Choose one of {', '.join(RECIPES)}.")
+    if start is None:
+        return RECIPES[recipe or "round"]
+    card = read_card(start)
+    if recipe and bool(card.scale.board_width) != bool(RECIPES[recipe].scale.board_width):
+        raise OvalisError(
+            f"{start.name} was not made by the recipe '{recipe}'. Leave one of them out."
+        )
+    return card
+
+
+def _suited_to(
+    images: Sequence[LabelledImage], base: ModelCard, smallest: float
+) -> dict[str, object]:
+    """The fields of a card that the user's images decide."""
+    if base.scale.board_width:  # the true width and the squash of the user's boards are not known
+        return {"scale": base.scale.model_copy(update={"board_width_mm": None, "squash": None})}
+    labelled = [image.ellipses.params for image in images if len(image.ellipses)]
+    inner_shares = [np.mean(outermost_rim(rows) != np.arange(len(rows))) for rows in labelled]
+    zoom = round(min(1.0, max(_SMALLEST_DIAMETER / smallest, 0.02)), 2)
+    scale = WorkingScale(zoom=zoom, largest_radius=base.scale.largest_radius)
+    return {"scale": scale, "rims": bool(max(inner_shares) > _RIMS_SHARE)}
+
+
+def _first_held_back(images: Sequence[LabelledImage]) -> int:
+    """The last images are held back, not random ones: neighbouring frames show the same thing."""
     labelled = [k for k, image in enumerate(images) if len(image.ellipses)]
     if len(labelled) < 2:
         raise OvalisError(
             "Training needs two or more images with labels: one is held back to choose the threshold"
         )
-    cut = labelled[-max(1, round(_HELD_BACK * len(labelled)))]
-    return images[:cut], images[cut:]
-
-
-def _card(
-    method: Method,
-    earlier: ModelCard | None,
-    classes: Sequence[str],
-    images: Sequence[LabelledImage],
-    rcnn: dict[str, str],
-) -> ModelCard:
-    diameters = np.concatenate([image.ellipses.diameter for image in images])
-    small, large = np.quantile(diameters, (0.02, 0.98)).tolist()
-    rims = any(
-        (outermost_rim(i.ellipses.params) != np.arange(len(i.ellipses))).mean() > 0.1
-        for i in images
-        if len(i.ellipses)
-    )
-    if method == "svm":
-        if len(classes) > 1:
-            raise OvalisError(f"The SVM learns one class, but the labels have {', '.join(classes)}")
-        settings = SvmSettings(diameters=(max(6, round(0.8 * small)), max(12, round(1.25 * large))))
-        return ModelCard(
-            method="svm",
-            classes=list(classes),
-            threshold=0.3,
-            rims=rims,
-            settings=settings.model_dump(),
-        )
-    is_lumber = all(name in recipes.KNOT_CLASSES or "knot" in name.lower() for name in classes)
-    card = earlier or (recipes.KNOT_CARD if is_lumber else recipes.ROUND_CARD)
-    if not card.scale.board_width:  # large objects need no full-size search, which saves time
-        scale = WorkingScale(
-            zoom=round(min(1.0, max(20 / small, 0.02)), 2), largest_radius=card.scale.largest_radius
-        )
-        card = card.model_copy(update={"scale": scale, "rims": rims})
-    if method == "rcnn":
-        inherited = card.settings if card.method == "rcnn" else {}
-        card = card.model_copy(
-            update={
-                "method": "rcnn",
-                "settings": validate(inherited | rcnn, RcnnSettings, "--method rcnn").model_dump(),
-            }
-        )
-    return card
+    return labelled[-max(1, round(_HELD_BACK * len(labelled)))]

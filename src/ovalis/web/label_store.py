@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ovalis.errors import OvalisError
-from ovalis.geometry.ellipses import SHAPE_FIELDS
+from ovalis.geometry.columns import SHAPE_FIELDS
 from ovalis.io.files import write_text
 from ovalis.io.folders import page_name
 from ovalis.io.labels.native import COLUMNS

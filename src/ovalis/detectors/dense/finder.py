@@ -24,6 +24,7 @@ from ovalis.io.files import validate
 
 
 def open_finder(folder: Path, card: ModelCard, threads: int) -> ScaleSearch:
+    """Load the network of the model in a folder."""
     layout = validate(card.settings, Layout, folder / CARD_FILE)
     network = Network(folder / NETWORK_FILE, threads)
     channels = slot_channels(len(card.classes))
@@ -32,7 +33,6 @@ def open_finder(folder: Path, card: ModelCard, threads: int) -> ScaleSearch:
         raise OvalisError(f"{folder} is damaged: its network does not fit its {CARD_FILE}")
 
     def predict(tile: Pixels, floor: float) -> Candidates:
-        floor = min(max(floor, 1e-3), 0.999)
         slots, anchors = [], []
         for head, output in zip(layout.heads, network(tile[None]), strict=True):
             table = output.reshape(-1, channels)
@@ -48,4 +48,4 @@ def open_finder(folder: Path, card: ModelCard, threads: int) -> ScaleSearch:
         params = from_covariance(np.column_stack([cx, cy]), spread)
         return Candidates(params, 1 / (1 + np.exp(-raw[:, 0])), classes)
 
-    return ScaleSearch(predict, layout.multiple, card)
+    return ScaleSearch(predict, layout.multiple)

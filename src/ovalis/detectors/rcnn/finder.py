@@ -19,6 +19,7 @@ _PROPOSALS_AT_ONCE = 256
 
 
 def open_finder(folder: Path, card: ModelCard, threads: int) -> ScaleSearch:
+    """Load the two networks of the model in a folder."""
     network, head = Network(folder / NETWORK_FILE, threads), Network(folder / HEAD_FILE, 1)
     if len(network.output_shapes) != 2 or head.output_shapes[0][-1:] != [len(card.classes) + 1]:
         raise OvalisError(f"{folder} is damaged: its networks do not fit its {CARD_FILE}")
@@ -37,6 +38,6 @@ def open_finder(folder: Path, card: ModelCard, threads: int) -> ScaleSearch:
         logits, params = (np.concatenate(part, axis=1)[0] for part in zip(*parts, strict=True))
         score = 1 - softmax(logits)[:, 0]
         found = Candidates(normalise(params.astype(np.float64)), score, softmax(logits[:, 1:]))
-        return found.take(score >= max(floor, 1e-3))
+        return found.take(score >= floor)
 
-    return ScaleSearch(predict, MULTIPLE, card)
+    return ScaleSearch(predict, MULTIPLE)

@@ -10,6 +10,7 @@ import numpy as np
 from ovalis.arrays import Floats, Pixels
 from ovalis.detectors.candidates import Candidates
 from ovalis.detectors.card import CARD_FILE, WEIGHTS_FILE, ModelCard, Size
+from ovalis.detectors.picture import Picture
 from ovalis.detectors.svm.windows import POAG_LENGTH, SIFT_LENGTH, Strip, cell_sizes, window_circles
 from ovalis.errors import OvalisError
 from ovalis.fitting.bayesian import as_ellipses, fit_coarse_to_fine
@@ -19,18 +20,24 @@ from ovalis.parallel import map_threads
 from ovalis.pixels import to_8_bit, to_grey
 
 _STRIP_ROWS = 1024
-_WINDOW_IOU, _FITTED_IOU, _VOTING_MARGIN = 0.35, 0.45, 0.5
+_WINDOW_IOU = 0.35  # windows that overlap by more show one circle
+_FITTED_IOU = 0.45  # the same for fitted circles
+_VOTING_MARGIN = 0.5  # how far below the margin a window still has a say in its cluster's mean
 
 
 class SvmSettings(Strict):
+    """The `settings` of an SVM's card."""
+
     diameters: tuple[Size, Size] = (8, 120)
-    """The range that is searched when none is asked for."""
+    """The range in pixels that is always searched."""
     margin: float = 0.0
     """The SVM score from which a window goes on to the fit."""
 
 
 @dataclass(frozen=True)
 class SvmFinder:
+    """Scores every window, and fits a circle to each cluster of good ones."""
+
     weights: Floats
     """For raw features: the standardisation is folded in."""
     bias: float
@@ -38,20 +45,25 @@ class SvmFinder:
     threads: int = 1
 
     def __call__(
-        self, pixels: Pixels, threshold: float, diameter: tuple[float, float]
+        self, picture: Picture, card: ModelCard, diameter: tuple[float, float]
     ) -> Candidates:
-        grey = to_8_bit(to_grey(pixels))
-        fitted = fit_coarse_to_fine(grey, self.coarse(grey, diameter)[:, :3], self.threads)
-        fitted = fitted[fitted[:, 3] >= max(threshold, 1e-6)]
+        grey = to_8_bit(to_grey(picture.pixels))
+        coarse = self.coarse(grey, self._search_range(diameter, min(grey.shape)))
+        fitted = fit_coarse_to_fine(grey, coarse[:, :3], self.threads)
+        fitted = fitted[fitted[:, 3] >= card.least_score]
         kept = fitted[np.unique(suppress(as_ellipses(fitted), fitted[:, 3], _FITTED_IOU))]
         return Candidates(as_ellipses(kept), kept[:, 3], np.ones((len(kept), 1)))
 
+    def _search_range(self, wanted: tuple[float, float], side: int) -> tuple[float, float]:
+        """The model's own range of diameters, widened to hold the wanted one."""
+        low, high = self.settings.diameters
+        if wanted == (0, math.inf):
+            return low, high
+        return min(low, wanted[0] or wanted[1] / 2), max(high, min(wanted[1], side))
+
     def coarse(self, grey: Pixels, diameter: tuple[float, float]) -> Floats:
         """(N, 4) circles and SVM scores: each cluster of windows as its weighted mean."""
-        low, high = self.settings.diameters
-        if diameter != (0, math.inf):
-            low = diameter[0] or min(low, diameter[1] / 2)
-            high = diameter[1] if diameter[1] < math.inf else max(high, min(grey.shape))
+        low, high = diameter
         if low >= min(grey.shape):
             return np.empty((0, 4))
         floor = self.settings.margin - _VOTING_MARGIN
@@ -86,6 +98,7 @@ class SvmFinder:
 
 
 def open_finder(folder: Path, card: ModelCard, threads: int) -> SvmFinder:
+    """Load the weights of the model in a folder."""
     weights = read_arrays(folder / WEIGHTS_FILE).get("weights", np.empty(0))
     if (
         weights.shape != (SIFT_LENGTH + POAG_LENGTH + 1,)

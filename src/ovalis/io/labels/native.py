@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ovalis.errors import OvalisError
-from ovalis.geometry.ellipses import SHAPE_FIELDS
+from ovalis.geometry.columns import SHAPE_FIELDS
 from ovalis.io.labels.regions import Annotation, Labelled, reading
 from ovalis.io.results import to_csv
 from ovalis.io.tables import format_rows, read_table

@@ -11,9 +11,10 @@ from ovalis.io.files import validate
 from ovalis.training.dense.loss import DenseObjective
 from ovalis.training.dense.network import DenseNetwork
 from ovalis.training.export import export_image_network, load_weights, restore, save_weights
-from ovalis.training.loop import Progress, Schedule, fit
+from ovalis.training.loop import fit
 from ovalis.training.runs import CHECKPOINT_FILE, Validation, example_crops, finish
 from ovalis.training.samples import Source
+from ovalis.training.schedule import Progress, Schedule
 
 # A trained network has learnt to overlook what may tell new classes apart, such as dark from bright.
 _NEW_CLASS_WEIGHT = 2.0

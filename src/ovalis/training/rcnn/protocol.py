@@ -22,10 +22,11 @@ from ovalis.io.images import write_image
 from ovalis.io.sets import LabelledImage
 from ovalis.lumber.crops import square_crops
 from ovalis.pixels import to_8_bit
-from ovalis.training.loop import Progress, Schedule, fit
+from ovalis.training.loop import fit
 from ovalis.training.rcnn.trainer import prepare_rcnn, write_rcnn
 from ovalis.training.runs import CHECKPOINT_FILE, Validation, finish
 from ovalis.training.samples import Sample
+from ovalis.training.schedule import Progress, Schedule
 
 CROP, BATCH = 512, 4
 _FRAMES_A_BOARD = 100

@@ -17,11 +17,12 @@ from ovalis.training.export import (
     restore,
     save_weights,
 )
-from ovalis.training.loop import Progress, Schedule, fit
+from ovalis.training.loop import fit
 from ovalis.training.rcnn.loss import RcnnObjective
 from ovalis.training.rcnn.network import ExportedHead, Rcnn
 from ovalis.training.runs import CHECKPOINT_FILE, Validation, example_crops, finish
 from ovalis.training.samples import Source
+from ovalis.training.schedule import Progress, Schedule
 
 _PRETRAINED_RATE = 1e-4
 

@@ -1,14 +1,21 @@
 """Holding a network's outlines against the image's edges: fitted, confirmed, doubted or added to."""
 
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 
 from ovalis.arrays import Floats, Pixels
+from ovalis.detectors.card import ModelCard
+from ovalis.detectors.picture import Picture
+from ovalis.detectors.pipeline import Stage
 from ovalis.fitting.inner_rims import find_inner_rims
 from ovalis.fitting.subpixel import fit_outlines
 from ovalis.geometry import Ellipses
 from ovalis.geometry.overlap import overlapping_pairs, suppress
 from ovalis.geometry.rims import concentric_pairs
-from ovalis.pixels import to_grey
 
 GREATEST_BOOST = 0.15
 """What a flawless edge adds to a doubtful score, and the most that all evidence together can."""
@@ -20,22 +27,21 @@ _SPECK, _SPECK_PENALTY = 9.0, 0.15
 _SAME_EDGE_IOU = 0.69
 
 
-def check_edges(
-    pixels: Pixels, found: Ellipses, threshold: float, rims: bool, threads: int
-) -> Ellipses:
-    """Fit each outline, let the fit move its score, and keep the distinct ones that pass."""
-    grey = to_grey(pixels).astype(np.float32) if len(found) else pixels
-    found = fit_outlines(grey, found, threads)
+def open_stage(folder: Path, card: ModelCard, settings: Mapping[str, Any]) -> Stage:
+    """The stage has no settings and no files."""
+    return partial(check_edges, threshold=card.threshold, rims=card.rims and len(card.classes) == 1)
+
+
+def check_edges(picture: Picture, found: Ellipses, threshold: float, rims: bool) -> Ellipses:
+    """Let the fit move each score. `threshold` is the model's own, never the user's."""
     exactness = (np.log(_ROUGH / _relative_error(found)) / np.log(_ROUGH / _EXACT)).clip(0, 1)
-    change = np.where(found.columns["fitted"], GREATEST_BOOST * exactness, -_NO_EDGE_PENALTY)
-    found = found.with_columns(ceiling=found.score + GREATEST_BOOST)
+    change = np.where(found.fitted, GREATEST_BOOST * exactness, -_NO_EDGE_PENALTY)
+    ceiling = found.score + GREATEST_BOOST
     found.score = _nudged(found.score, change)
-    found = _distinct(found)
-    room = (found.columns.pop("ceiling") - found.score).clip(0)
-    found.score = _nudged(found.score, np.minimum(_company(found), room))
+    found.score = _nudged(found.score, np.minimum(_company(found), (ceiling - found.score).clip(0)))
     if rims and len(found):
-        found = _with_inner_rims(grey, found, threshold, threads)
-    return found[found.score >= threshold]
+        found = _with_inner_rims(picture.grey, found, threshold, picture.threads)
+    return found
 
 
 def _nudged(score: Floats, change: Floats) -> Floats:

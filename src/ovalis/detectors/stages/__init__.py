@@ -1,0 +1,1 @@
+"""The steps that may follow a finder. `ovalis.detectors.pipeline` lists them."""

@@ -6,7 +6,11 @@ import numpy as np
 import pytest
 
 from ovalis import Ellipses, OvalisError
-from ovalis.io.convert import WRITERS, write_set
+from ovalis.io.convert import write_set
+from ovalis.io.labels import formats
+from ovalis.io.labels.format import Format
+from ovalis.io.labels.formats import WRITABLE
+from ovalis.io.labels.labelled import Annotation
 from ovalis.io.results import to_csv
 from ovalis.io.sets import read_set
 from tests.pictures import discs, random_ellipses
@@ -168,6 +172,30 @@ def test_each_tools_export(folder, kind):
     assert image.ellipses.label.tolist() == ["knot"]
 
 
+def test_a_new_format_needs_only_its_row_in_the_table(folder, tmp_path, monkeypatch):
+    def read(source):
+        image = Annotation("a.png", str(source.path))
+        image.add(source.json["oval"], "knot", image.where)
+        return [image]
+
+    def write(images):
+        return {"oval.json": json.dumps({"oval": OURS})}
+
+    oval = Format("oval", lambda source: source.has_keys("oval"), read, write)
+    monkeypatch.setattr(formats, "FORMATS", (*formats.FORMATS, oval))
+    (folder / "labels.csv").write_text(HEADER + ROW)
+    assert write_set(read_set(folder), tmp_path / "out", "oval").name == "oval.json"
+    assert read_set(tmp_path / "out")[0].ellipses.params[0] == pytest.approx(OURS)
+
+
+def test_labelme_files_together_are_one_set(folder):
+    cv2.imwrite(str(folder / "images/b.png"), np.zeros((9, 9), np.uint8))
+    for name in "ab":
+        document = labelme("circle", [[4, 4], [4, 6]]) | {"imagePath": f"{name}.png"}
+        (folder / f"{name}.json").write_text(json.dumps(document))
+    assert [image.name for image in read_set(folder)] == ["a.png", "b.png"]
+
+
 def test_packed_coco_runs(folder):
     # From pycocotools: a block of rows 30 to 49 and columns 10 to 17.
     (folder / "c.json").write_text(
@@ -188,7 +216,7 @@ def test_masks_give_an_ellipse_for_each_region(folder):
     )
 
 
-@pytest.mark.parametrize("to", WRITERS)
+@pytest.mark.parametrize("to", WRITABLE)
 def test_round_trip(folder, tmp_path, rng, to):
     cv2.imwrite(str(folder / "images/=empty & <odd>.png"), np.zeros((30, 20), np.uint8))
     labels = rng.choice(["=SUM(A1)", "'quoted", 'é, "x"', "-5"], 60)

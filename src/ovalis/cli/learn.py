@@ -34,12 +34,12 @@ def evaluate(
     from ovalis import evaluation
     from ovalis.api import Detector
     from ovalis.io.files import protect_inputs, write_text
-    from ovalis.io.labels.documents import read_document
+    from ovalis.io.labels.formats import holds_labels
     from ovalis.io.sets import LabelledImage, read_set
 
     detector, images = Detector(model), read_set(labels)
     protect_inputs([json], [labels, *detector.folder.iterdir(), *(image.path for image in images)])
-    if json and json.is_file() and json.stat().st_size and read_document(json):
+    if json and json.is_file() and json.stat().st_size and holds_labels(json):
         raise OvalisError(f"{json} holds labels and will not be overwritten")
     with progress_bar("Evaluating") as advance:
 

@@ -47,7 +47,18 @@ def find_images(paths: Sequence[str | os.PathLike[str]]) -> tuple[Path, list[str
     return root, list(names)
 
 
+def child(folder: Path, name: str) -> Path | None:
+    """The folder's entry with this lower-case name, in any letter case."""
+    return next((entry for entry in sorted(folder.iterdir()) if entry.name.lower() == name), None)
+
+
+def without_suffix(name: str) -> str:
+    """An image's name without its suffix, as label files that are named after it have it."""
+    return name.rpartition(".")[0] or name
+
+
 def page_name(name: str, page: int | None) -> str:
+    """FILE#PAGE for one of several pages, or else the file's name."""
     return f"{name}#{page}" if page else name
 
 

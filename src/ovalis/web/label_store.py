@@ -9,10 +9,10 @@ from typing import Any
 from ovalis.errors import OvalisError
 from ovalis.geometry.columns import SHAPE_FIELDS
 from ovalis.io.files import write_text
-from ovalis.io.folders import page_name
+from ovalis.io.folders import child, page_name
+from ovalis.io.labels.labelled import Annotation
 from ovalis.io.labels.native import COLUMNS
-from ovalis.io.labels.regions import Annotation
-from ovalis.io.sets import LABELS_FILE, NameIndex, child
+from ovalis.io.sets import LABELS_FILE, NameIndex
 from ovalis.io.tables import Row, format_rows, read_table
 from ovalis.web.schemas import Change, Outline
 from ovalis.web.workspace import Workspace

@@ -15,7 +15,8 @@ import uvicorn
 from ovalis.api import Detector
 from ovalis.detectors.card import shipped_models
 from ovalis.errors import OvalisError
-from ovalis.io.sets import LABELS_FILE, child, read_set
+from ovalis.io.folders import child
+from ovalis.io.sets import LABELS_FILE, read_set
 from ovalis.web.app import create_app
 from ovalis.web.guard import is_loopback
 

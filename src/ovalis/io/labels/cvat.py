@@ -2,29 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ovalis.errors import OvalisError
 from ovalis.geometry.outline import from_pixels
 from ovalis.io.labels import regions
-from ovalis.io.labels.regions import Annotation, Labelled, Shape, reading
-from ovalis.limits import MAX_LABEL_BYTES, MAX_PIXELS, read_limited
+from ovalis.io.labels.format import Format, Source, reading
+from ovalis.io.labels.labelled import Annotation, LabelledImage, Shape
+from ovalis.limits import MAX_PIXELS
 
 
-def read(path: Path) -> list[Annotation] | None:
-    """None if the file is some other XML."""
-    try:
-        root = fromstring(read_limited(path, MAX_LABEL_BYTES))
-    except DefusedXmlException:
-        raise OvalisError(f"{path} declares XML entities, which are not allowed") from None
-    except (ParseError, LookupError) as error:
-        raise OvalisError(f"{path}: {error}") from None
-    if root.tag != "annotations":
-        return None
+def recognise(source: Source) -> bool:
+    """Whether this is CVAT's XML."""
+    return source.xml is not None and source.xml.tag == "annotations"
+
+
+def read(source: Source) -> list[Annotation]:
+    """Read every listed image. Video tracks are refused."""
+    root, path = source.xml, source.path
+    assert root is not None
     if root.find("track") is not None:
         raise OvalisError(f"{path} holds video tracks. Export it as 'CVAT for images 1.1'.")
     images = []
@@ -39,14 +35,16 @@ def read(path: Path) -> list[Annotation] | None:
     return images
 
 
-def write(images: Sequence[Labelled]) -> dict[str, str]:
+def write(images: Sequence[LabelledImage]) -> dict[str, str]:
+    """Write CVAT's own ellipses."""
     root = Element("annotations")
     SubElement(root, "version").text = "1.1"
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
     for name in regions.classes_of(images):
         SubElement(SubElement(labels, "label"), "name").text = name
     for number, image in enumerate(images):
-        size = {"width": str(image.width), "height": str(image.height)}
+        width, height = image.width_and_height()
+        size = {"width": str(width), "height": str(height)}
         entry = SubElement(root, "image", {"id": str(number), "name": image.name, **size})
         for (*lengths, theta), label, ignore in regions.corner_rows(image.ellipses):
             values = map(str, (*lengths, round(math.degrees(theta) % 360, 5)))
@@ -78,3 +76,6 @@ def _shape(drawn: Element) -> Shape | None:
             y, x = regions.run_lengths(counts, width, min(width * int(value["height"]), MAX_PIXELS))
             return from_pixels(x + int(value["left"]), y + int(value["top"]))
     return None
+
+
+FORMAT = Format("cvat", recognise, read, write)

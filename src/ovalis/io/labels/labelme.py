@@ -1,15 +1,22 @@
 """LabelMe: one JSON file for each image."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 from ovalis.errors import OvalisError
 from ovalis.io.labels import regions
-from ovalis.io.labels.regions import Annotation, Shape, reading
+from ovalis.io.labels.format import Format, Source, reading
+from ovalis.io.labels.labelled import Annotation, Shape
 
 
-def read(document: Any, path: Path) -> list[Annotation]:
+def recognise(source: Source) -> bool:
+    """Whether this is a LabelMe file."""
+    return source.has_keys("shapes", "imagePath")
+
+
+def read(source: Source) -> list[Annotation]:
+    """Read the file's one image."""
+    document, path = source.json, source.path
     name = document["imagePath"]
     beside = path.parent / name.replace("\\", "/")
     image = Annotation(beside.as_posix() if beside.is_file() else name, str(path))
@@ -17,19 +24,17 @@ def read(document: Any, path: Path) -> list[Annotation]:
         image.size = document["imageWidth"], document["imageHeight"]
     for number, drawn in enumerate(document["shapes"], 1):
         with reading(where := f"{path}, shape {number}"):
-            image.add(
-                _shape(drawn.get("shape_type") or "polygon", drawn["points"], where),
-                drawn["label"],
-                where,
-            )
+            shape = _shape(drawn.get("shape_type") or "polygon", drawn["points"], where)
+            image.add(shape, drawn["label"], where)
     return [image]
 
 
 def _shape(kind: str, points: Any, where: str) -> Shape | None:
     match kind:
         case "circle":
-            radius = math.dist(points[0], points[1])
-            return regions.ellipse(points[0][0], points[0][1], radius, radius)
+            centre, on_circle = points[:2]
+            radius = math.dist(centre, on_circle)
+            return regions.ellipse(centre[0], centre[1], radius, radius)
         case "rectangle" if len(points) == 2:
             (left, top), (right, bottom) = points
             return regions.box(left, top, right - left, bottom - top)
@@ -38,3 +43,6 @@ def _shape(kind: str, points: Any, where: str) -> Shape | None:
         case "point" | "points" | "line" | "linestrip":
             return None
     raise OvalisError(f"{where}: shapes of type '{kind}' cannot be read; use a circle or a polygon")
+
+
+FORMAT = Format("labelme", recognise, read, file_per_image=True)

@@ -1,22 +1,26 @@
 """Ovalis's own CSV and JSON."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 from ovalis.errors import OvalisError
 from ovalis.geometry.columns import SHAPE_FIELDS
-from ovalis.io.labels.regions import Annotation, Labelled, reading
+from ovalis.io.labels.format import Format, Source, reading
+from ovalis.io.labels.labelled import Annotation, LabelledImage
 from ovalis.io.results import to_csv
 from ovalis.io.tables import format_rows, read_table
 
 COLUMNS = ("image", *SHAPE_FIELDS)
 
 
-def read_csv(path: Path) -> list[Annotation]:
+def recognise_csv(source: Source) -> bool:
+    """Whether this is a table of ellipses. Reading it names any column that it lacks."""
+    return source.has_columns("cx")
+
+
+def read_csv(source: Source) -> list[Annotation]:
     """A row with no shape names an image that has no object. Rows with `reviewed` 0 are drafts."""
     images: dict[str, Annotation] = {}
-    for row in read_table(path, COLUMNS):
+    for row in read_table(source.path, COLUMNS):
         if "reviewed" in row.cells and not row.flag("reviewed"):
             continue
         if not (name := row.text("image")):
@@ -30,9 +34,16 @@ def read_csv(path: Path) -> list[Annotation]:
     return list(images.values())
 
 
-def read_json(document: Any, path: Path) -> list[Annotation]:
+def recognise_json(source: Source) -> bool:
+    """Whether this is the JSON file of `ovalis detect`."""
+    return source.has_keys("images", "format_version") and source.json["format_version"] == 1
+
+
+def read_json(source: Source) -> list[Annotation]:
+    """Read results as labels."""
+    path = source.path
     images = []
-    for entry in document["images"]:
+    for entry in source.json["images"]:
         image = Annotation(str(entry["image"]), str(path), (entry["width"], entry["height"]))
         for number, row in enumerate(entry["ellipses"], 1):
             with reading(where := f"{path}, {image.image}, ellipse {number}"):
@@ -42,6 +53,19 @@ def read_json(document: Any, path: Path) -> list[Annotation]:
     return images
 
 
-def write(images: Sequence[Labelled]) -> dict[str, str]:
-    empty = format_rows([image.name, *[None] * 9] for image in images if not len(image.ellipses))
-    return {"labels.csv": to_csv((image.name, image.ellipses) for image in images) + empty}
+def write_csv(images: Sequence[LabelledImage]) -> dict[str, str]:
+    """Write a row for each ellipse, and a row with only a name for each empty image."""
+    text = to_csv((image.name, image.ellipses) for image in images)
+    empty = [image for image in images if not len(image.ellipses)]
+    text += format_rows([image.name, *[None] * len(image.ellipses.to_dict())] for image in empty)
+    return {"labels.csv": text}
+
+
+CSV_FORMAT = Format(
+    "csv",
+    recognise_csv,
+    read_csv,
+    write_csv,
+    omits_empty_images=lambda source: not source.has_columns("cx", "reviewed"),
+)
+JSON_FORMAT = Format("json", recognise_json, read_json)

@@ -1,83 +1,27 @@
-"""What every label reader produces, and the shapes that annotation tools draw."""
+"""The shapes that annotation tools draw, to and from Ovalis's geometry."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
 from ovalis.geometry.outline import from_polygon, outline_points
+from ovalis.io.labels.labelled import LabelledImage, Shape
 from ovalis.limits import MAX_COORDINATE
 
-Shape = Sequence[float] | Floats
 CORNER = 0.5
 """Annotation tools put the first pixel's centre at (0.5, 0.5)."""
-
-
-@dataclass
-class Annotation:
-    """The labels of one image, which goes by the name that the label file gives it."""
-
-    image: str
-    where: str
-    """The place in the label file, for messages."""
-    size: tuple[int, int] | None = None
-    """Width and height, where the format stores them."""
-    rows: list[tuple[Shape, str, bool, float]] = field(default_factory=list)
-    places: list[str] = field(default_factory=list)
-    """Where each row stands in the label file."""
-
-    def add(
-        self,
-        shape: Shape | None,
-        label: object,
-        where: str,
-        ignore: bool = False,
-        score: float = 1.0,
-    ) -> None:
-        """Add a shape in Ovalis's geometry. None stands for a point or a line."""
-        if shape is None:
-            logging.getLogger("ovalis").warning("%s: left out, since it has no area", where)
-        elif not all(abs(value) < MAX_COORDINATE for value in shape):
-            raise OvalisError(f"{where}: the numbers must be finite and below {MAX_COORDINATE:,}")
-        elif min(shape[2], shape[3]) < 1e-3:
-            raise OvalisError(f"{where}: both semi-axes must be above 0")
-        else:
-            self.rows.append((shape, str(label), ignore, score))
-            self.places.append(where)
-
-    def ellipses(self) -> Ellipses:
-        shapes, labels, ignore, scores = zip(*self.rows, strict=True) if self.rows else [()] * 4
-        return Ellipses(shapes, scores, labels, {"ignore": np.array(ignore, bool)})
-
-
-@contextmanager
-def reading(where: object) -> Iterator[None]:
-    """Turn the faults of a malformed document into a message that names the place."""
-    try:
-        yield
-    except OvalisError:
-        raise
-    except KeyError as error:
-        raise OvalisError(f"{where}: {error} is missing") from None
-    except (
-        ArithmeticError,
-        AttributeError,
-        IndexError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise OvalisError(f"{where}: malformed ({error})") from None
+_RECTANGLE_TOLERANCE = 0.02
+"""Four corners are a rectangle if their distances from the centre agree within this share."""
+_INSCRIBED_OVER_MOMENT_AXES = math.sqrt(0.75)
+"""The axes of the ellipse inside a rectangle over those of the ellipse with its moments."""
 
 
 def ellipse(cx: Any, cy: Any, rx: Any, ry: Any, radians: Any = 0) -> Shape:
+    """An ellipse as a tool stores it, moved to Ovalis's origin."""
     return float(cx) - CORNER, float(cy) - CORNER, float(rx), float(ry), float(radians)
 
 
@@ -97,8 +41,8 @@ def polygon(points: Any, is_box: bool = False) -> Shape:
     cx, cy, a, b, theta = from_polygon(corners).tolist()
     if len(corners) == 4:
         reach = np.hypot(*(corners - (cx, cy)).T)
-        if is_box or np.ptp(reach) < 0.02 * reach.max():
-            a, b = a * math.sqrt(0.75), b * math.sqrt(0.75)
+        if is_box or np.ptp(reach) < _RECTANGLE_TOLERANCE * reach.max():
+            a, b = a * _INSCRIBED_OVER_MOMENT_AXES, b * _INSCRIBED_OVER_MOMENT_AXES
     return cx, cy, a, b, theta
 
 
@@ -108,7 +52,8 @@ def run_lengths(counts: Sequence[int], line: int, size: int) -> tuple[Array, Arr
     if (runs < 0).any() or (runs > size).any() or runs.sum() > size or not runs[1::2].any():
         raise ValueError("the mask's runs are empty or do not fit its size")
     starts, lengths = np.cumsum(runs)[:-1:2], runs[1::2]
-    flat = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    set_before_run = np.cumsum(lengths) - lengths
+    flat = np.repeat(starts - set_before_run, lengths) + np.arange(lengths.sum())
     return np.divmod(flat, line)
 
 
@@ -121,25 +66,16 @@ def corner_rows(ellipses: Ellipses) -> Iterator[tuple[list[float], str, bool]]:
 
 
 def class_names(ellipses: Ellipses) -> list[str]:
+    """Each row's class, with "object" for a row that has none."""
     return [label or "object" for label in ellipses.label.tolist()]
 
 
-def classes_of(annotations: Sequence["Labelled"]) -> list[str]:
-    return sorted({name for entry in annotations for name in class_names(entry.ellipses)})
+def classes_of(images: Sequence[LabelledImage]) -> list[str]:
+    """The classes of all rows, sorted."""
+    return sorted({name for image in images for name in class_names(image.ellipses)})
 
 
 def equal_polygon(shape: Shape, corners: int) -> Floats:
     """A polygon with the ellipse's moments, so that reading it gives the ellipse back."""
     grow = math.sqrt(3 / (2 + math.cos(2 * math.pi / corners)))
     return np.asarray(outline_points(np.array([shape]) * (1, 1, grow, grow, 1), corners)[0])
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """What every label writer takes, for one image."""
-
-    name: str
-    width: int
-    height: int
-    file_size: int
-    ellipses: Ellipses

@@ -7,14 +7,43 @@ from typing import Any
 
 from ovalis.errors import OvalisError
 from ovalis.io.labels import regions
-from ovalis.io.labels.regions import Annotation, Labelled, Shape, reading
+from ovalis.io.labels.format import Format, Source, reading
+from ovalis.io.labels.labelled import Annotation, LabelledImage, Shape
 from ovalis.io.tables import read_table
 
 COLUMNS = ("filename", "region_shape_attributes")
 _CLASS_KEYS = ("label", "class", "type", "category", "name")
 
 
-def read_json(document: Any, path: Path) -> list[Annotation]:
+def recognise(source: Source) -> bool:
+    """Whether this is VIA's project, its JSON export or its CSV export."""
+    if not isinstance(source.json, dict):
+        return source.has_columns(*COLUMNS)
+    entries = source.json.values()
+    is_export = any(isinstance(entry, dict) and "regions" in entry for entry in entries)
+    return is_export or source.has_keys("_via_img_metadata")
+
+
+def read(source: Source) -> list[Annotation]:
+    """Read every listed image."""
+    return _read_csv(source.path) if source.json is None else _read_json(source.json, source.path)
+
+
+def write(images: Sequence[LabelledImage]) -> dict[str, str]:
+    """Write the JSON export, whose keys are each image's name followed by its size in bytes."""
+    document = {}
+    for image in images:
+        file_size = image.path.stat().st_size
+        document[f"{image.name}{file_size}"] = {
+            "filename": image.name,
+            "size": file_size,
+            "file_attributes": {},
+            "regions": [_region(*row) for row in regions.corner_rows(image.ellipses)],
+        }
+    return {"via.json": json.dumps(document)}
+
+
+def _read_json(document: Any, path: Path) -> list[Annotation]:
     images = []
     for entry in document.get("_via_img_metadata", document).values():
         image = Annotation(str(entry["filename"]), str(path))
@@ -26,7 +55,7 @@ def read_json(document: Any, path: Path) -> list[Annotation]:
     return images
 
 
-def read_csv(path: Path) -> list[Annotation]:
+def _read_csv(path: Path) -> list[Annotation]:
     images: dict[str, Annotation] = {}
     for row in read_table(path, COLUMNS):
         name = row.text("filename")
@@ -37,30 +66,17 @@ def read_csv(path: Path) -> list[Annotation]:
     return list(images.values())
 
 
-def write(images: Sequence[Labelled]) -> dict[str, str]:
-    document = {
-        f"{image.name}{image.file_size}": {
-            "filename": image.name,
-            "size": image.file_size,
-            "file_attributes": {},
-            "regions": [
-                {
-                    "shape_attributes": {"name": "ellipse"}
-                    | dict(zip(("cx", "cy", "rx", "ry", "theta"), shape, strict=True)),
-                    "region_attributes": {"label": label} | ({"ignore": "1"} if ignore else {}),
-                }
-                for shape, label, ignore in regions.corner_rows(image.ellipses)
-            ],
-        }
-        for image in images
-    }
-    return {"via.json": json.dumps(document)}
+def _region(shape: Shape, label: str, ignore: bool) -> dict[str, Any]:
+    numbers = dict(zip(("cx", "cy", "rx", "ry", "theta"), shape, strict=True))
+    attributes = {"label": label, "ignore": "1"} if ignore else {"label": label}
+    return {"shape_attributes": {"name": "ellipse", **numbers}, "region_attributes": attributes}
 
 
 def _add(image: Annotation, shape: Any, attributes: Any, where: str) -> None:
     attributes = {key.lower(): value for key, value in attributes.items()}
     ignore = str(attributes.pop("ignore", "")).lower() in ("1", "true", "yes")
-    label = next((attributes[key] for key in (*_CLASS_KEYS, *attributes) if key in attributes), "")
+    class_keys = [key for key in _CLASS_KEYS if key in attributes] or list(attributes)
+    label = attributes[class_keys[0]] if class_keys else ""
     if isinstance(label, dict):  # tick boxes
         label = "+".join(key for key, ticked in label.items() if ticked)
     image.add(_shape(shape, where), str(label).strip(), where, ignore)
@@ -83,3 +99,6 @@ def _shape(drawn: Any, where: str) -> Shape | None:
         case "point" | "polyline":
             return None
     raise OvalisError(f"{where}: unknown shape '{drawn['name']}'")
+
+
+FORMAT = Format("via", recognise, read, write)

@@ -1,7 +1,6 @@
 import struct
-import subprocess
-import sys
 import zlib
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -10,7 +9,14 @@ from PIL import Image
 
 from ovalis import OvalisError
 from ovalis.io.folders import find_images
-from ovalis.io.images import decode_image, encode_image, read_pages, write_image
+from ovalis.io.images import (
+    count_pages,
+    decode_image,
+    encode_image,
+    read_image,
+    read_pages,
+    write_image,
+)
 from tests.pictures import THREE_HOLES, plate
 
 GREY = plate(THREE_HOLES)
@@ -100,21 +106,98 @@ def test_writing_never_drops_bits(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_decompression_bomb_is_refused_by_its_header(tmp_path):
+def png_claiming(side):
     def chunk(kind, body):
         return (
             struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
         )
 
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 30_000, 30_000, 8, 0, 0, 0, 0))
-    (tmp_path / "bomb.png").write_bytes(
-        b"\x89PNG\r\n\x1a\n"
-        + header
-        + chunk(b"IDAT", zlib.compress(bytes(10**6)))
-        + chunk(b"IEND", b"")
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**6)))
+
+
+def patched(suffix, marker, skip, layout, *values):
+    """A real file in which the size, `skip` bytes after a marker, is overwritten."""
+    data = bytearray(encode_image(GREY, suffix))
+    struct.pack_into(layout, data, data.index(marker) + skip, *values)
+    return bytes(data)
+
+
+def tiff_of(sides, order="<", big=False):
+    """A TIFF of square pages, each with pixels enough for a side of 4."""
+    count, link = ("Q", "Q") if big else ("H", "I")
+    data = {"<": b"II", ">": b"MM"}[order]
+    data += struct.pack(order + "HHH", 43, 8, 0) if big else struct.pack(order + "H", 42)
+    for side in sides:
+        pixels_at = len(data) + struct.calcsize(link)
+        data += struct.pack(order + link, pixels_at + 16) + bytes(range(16))
+        tags = {256: side, 257: side, 258: 8, 262: 1, 273: pixels_at, 279: 16}
+        data += struct.pack(order + count, len(tags))
+        for number, value in tags.items():
+            data += struct.pack(f"{order}HH{link}I" + "4x" * big, number, 4, 1, value)
+    return data + struct.pack(order + link, 0)
+
+
+BOMBS = {
+    "png": png_claiming(16_000),
+    "jpeg": patched(".jpg", b"\xff\xc0", 5, ">HH", 16_000, 16_000),
+    "bmp": patched(".bmp", b"BM", 18, "<ii", 16_000, 16_000),
+    "webp": patched(".webp", b"VP8L", 9, "<I", 15_999 | 15_999 << 14),
+    "pgm": b"P5\n16000 16000\n255\n" + bytes(100),
+    "hdr": b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 16000 +X 16000\n" + bytes(100),
+    "tiff": tiff_of([16_000]),
+    "big-endian BigTIFF": tiff_of([16_000], ">", big=True),
+}
+
+
+@pytest.mark.parametrize("kind", BOMBS)
+def test_a_decompression_bomb_is_refused_by_its_header(kind, monkeypatch):
+    monkeypatch.setattr(cv2, "imdecode", Mock(side_effect=AssertionError("it was decoded")))
+    with pytest.raises(OvalisError, match="250 megapixels"):
+        decode_image(BOMBS[kind])
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("big", [False, True])
+def test_each_page_is_held_to_the_limit(tmp_path, order, big):
+    (path := tmp_path / "stack").write_bytes(tiff_of([4, 16_000, 4], order, big))
+    assert count_pages(path) == [1, 2, 3]
+    assert read_image(path, 1).ravel().tolist() == list(range(16))
+    with pytest.raises(OvalisError, match="250 megapixels"):
+        read_image(path, 2)
+    with pytest.raises(OvalisError, match="at page 4"):
+        read_image(path, 4)
+
+
+def test_a_jpeg_is_sized_by_its_frame_and_not_by_its_thumbnail():
+    thumbnail = encode_image(GREY[:8, :8], ".jpg")
+    segment = b"\xff\xe1" + struct.pack(">H", len(thumbnail) + 2) + thumbnail
+    with pytest.raises(OvalisError, match="250 megapixels"):
+        decode_image(b"\xff\xd8" + segment + b"stray\xff" + BOMBS["jpeg"][2:])
+
+
+def test_pillows_own_limit_is_neither_applied_nor_changed(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    for suffix in (".jpg", ".bmp", ".webp", ".pgm"):
+        assert decode_image(encode_image(GREY, suffix)).shape[:2] == GREY.shape
+    assert Image.MAX_IMAGE_PIXELS == 100
+
+
+@pytest.mark.parametrize(
+    ("suffix", "kind"),
+    [(".tif", np.float64), (".hdr", np.float32), (".pfm", np.float32), (".pam", np.uint8)],
+)
+def test_files_that_pillow_does_not_open_are_read(suffix, kind):
+    data = cv2.imencode(suffix, np.dstack([GREY] * 3).astype(kind))[1].tobytes()
+    assert decode_image(data).shape == (160, 200, 3)
+
+
+@pytest.mark.parametrize("suffix", ["gif", "webp"])
+def test_an_animation_has_as_many_pages_as_were_saved(tmp_path, suffix):
+    first, *rest = (Image.fromarray(np.roll(GREY, 9 * k)) for k in range(3))
+    first.save(
+        path := tmp_path / f"moving.{suffix}", save_all=True, append_images=rest, lossless=True
     )
-    done = subprocess.run(
-        [sys.executable, "-m", "ovalis", "detect", tmp_path], capture_output=True, text=True
-    )
-    assert done.returncode == 2
-    assert "250 megapixels" in done.stderr
+    pages = dict(read_pages(path))
+    assert list(pages) == [1, 2, 3]
+    assert np.array_equal(pages[3][..., 0], np.roll(GREY, 18))

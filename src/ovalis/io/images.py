@@ -1,10 +1,12 @@
 """Image files and arrays in, pixels out."""
 
-import itertools
+import io
+import mmap
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, cast
 
 import cv2
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from ovalis.arrays import Array, Pixels
 from ovalis.errors import OvalisError
 from ovalis.io.files import replacing
+from ovalis.io.headers import TIFF_MARKS, Header, read_header
 from ovalis.limits import MAX_IMAGE_BYTES, MAX_PIXELS, read_limited
 
 if TYPE_CHECKING:
@@ -20,44 +23,70 @@ if TYPE_CHECKING:
 ImageLike: TypeAlias = "str | os.PathLike[str] | Array | Image"
 _AS_STORED = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 _TOO_LARGE = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+_SINGLE_PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm")
+"""Such files are not opened to be counted, which would hold up a run over a large archive."""
+_SUFFIXES_FOR_DEPTH = {"uint16": (".png", ".tif", ".tiff", ".pgm"), "float32": (".tif", ".tiff")}
+"""The formats that hold more than 8 bits."""
+_Encoded: TypeAlias = bytes | mmap.mmap
 
 
-def decode_image(data: bytes, name: str = "The image", page: int | None = None) -> Pixels:
-    """The upright pixels of an encoded image, with all their bits. Pages count from 1."""
-    pixels = _decode(data, name, page or 1)
+def decode_image(data: _Encoded, name: str = "The image", page: int | None = None) -> Pixels:
+    """The upright pixels of an encoded image, with all their bits. Pages count from 1.
+
+    An image above the pixel limit is refused by its header, before it is decoded.
+    """
+    header = _header(data, page or 1)
+    pixels = None
+    if header and (page or 1) <= header.pages:
+        if header.pixels > MAX_PIXELS:
+            raise OvalisError(f"{name} {_TOO_LARGE}")
+        if page is None and header.pages > 1:
+            raise OvalisError(
+                f"{name} has several pages. Give it to `ovalis detect`, or pass one page at a time."
+            )
+        pixels = _decode(data, name, page or 1)
     if pixels is None:
         raise OvalisError(f"{name} is not a readable image" + (f" at page {page}" if page else ""))
-    if page is None and _decode(data, name, 2) is not None:
-        raise OvalisError(
-            f"{name} has several pages. Give it to `ovalis detect`, or pass one page at a time."
-        )
     return pixels
 
 
 def read_image(path: str | os.PathLike[str], page: int | None = None) -> Pixels:
-    """An image file, or one page of it, counted from 1."""
-    return decode_image(read_limited(Path(path), MAX_IMAGE_BYTES), str(path), page)
+    """Decode an image file, or one page of it, counted from 1."""
+    data = _map_file(Path(path)) if page else read_limited(Path(path), MAX_IMAGE_BYTES)
+    return decode_image(data, str(path), page)
 
 
 def read_pages(path: str | os.PathLike[str]) -> Iterator[tuple[int | None, Pixels]]:
-    """Each page of an image file with its number, which is None if it is the only one."""
-    data, name = read_limited(Path(path), MAX_IMAGE_BYTES), str(path)
-    pixels = _decode(data, name, 1)
-    if pixels is None:
-        raise OvalisError(f"{name} is not a readable image")
-    for page in itertools.count(1):
-        following = _decode(data, name, page + 1)
-        yield None if page == 1 and following is None else page, pixels
-        if following is None:
-            return
-        pixels = following
+    """Decode the pages of an image file, one at a time.
+
+    Args:
+        path: any image file.
+
+    Returns:
+        An iterator of page numbers and pixels. Pages count from 1, and the number is None in a
+        file with only one. Pixels are upright, (H, W) grey or (H, W, 3) RGB, and uint8, uint16
+        or float32 as the file's depth needs.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = cv2.imwritemulti(f"{folder}/stack.tif", [np.zeros((4, 6), np.uint8)] * 2)
+        ...     [(page, pixels.shape) for page, pixels in read_pages(f"{folder}/stack.tif")]
+        [(1, (4, 6)), (2, (4, 6))]
+    """
+    for page in count_pages(Path(path)):
+        yield page, read_image(path, page)
 
 
 def count_pages(path: Path) -> list[int | None]:
-    """The numbers that `read_pages` would give a TIFF file's pages, without decoding them."""
-    stack = path.suffix.lower() in (".tif", ".tiff") and str(path).isprintable()
-    count = cv2.imcount(str(path)) if stack else 1
-    return [None] if count <= 1 else list(range(1, count + 1))
+    """The numbers of a file's pages, from its header; [None] if it has one or cannot be read."""
+    with suppress(OSError):  # the fault is reported when the file is decoded
+        if path.suffix.lower() not in _SINGLE_PAGE_SUFFIXES and path.is_file():
+            with path.open("rb") as file:
+                header = read_header(file)
+            if header and header.pages > 1:
+                return list(range(1, header.pages + 1))
+    return [None]
 
 
 def as_pixels(image: ImageLike) -> Pixels:
@@ -74,8 +103,8 @@ def encode_image(pixels: Pixels, suffix: str) -> bytes:
     suffix = suffix.lower()
     if not suffix.isascii() or not cv2.haveImageWriter("image" + suffix):
         raise OvalisError(f"'{suffix}' is not an image format; use .png, .tif or .jpg")
-    holders = {"uint16": (".png", ".tif", ".tiff", ".pgm"), "float32": (".tif", ".tiff")}
-    if suffix not in (allowed := holders.get(pixels.dtype.name, (suffix,))):
+    allowed = _SUFFIXES_FOR_DEPTH.get(pixels.dtype.name)
+    if allowed and suffix not in allowed:
         raise OvalisError(f"{suffix} cannot hold {pixels.dtype} pixels; use {' or '.join(allowed)}")
     stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     done, data = cv2.imencode(suffix, stored)
@@ -85,11 +114,29 @@ def encode_image(pixels: Pixels, suffix: str) -> bytes:
 
 
 def write_image(path: str | os.PathLike[str], pixels: Pixels) -> None:
+    """Save pixels in the format that the path's suffix names. The file appears only once whole."""
     with replacing(Path(path)) as scratch:
         scratch.write_bytes(encode_image(pixels, Path(path).suffix))
 
 
-def _decode(data: bytes, name: str, page: int) -> Pixels | None:
+def _map_file(path: Path) -> _Encoded:
+    """A file's bytes, of which only those that are used are read: one page of a long stack."""
+    with suppress(OSError):  # `read_limited` names the fault, or reads what cannot be mapped
+        if path.is_file() and 0 < path.stat().st_size <= MAX_IMAGE_BYTES:
+            with path.open("rb") as file:
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return read_limited(path, MAX_IMAGE_BYTES)
+
+
+def _header(data: _Encoded, page: int) -> Header | None:
+    if isinstance(data, mmap.mmap) and data[:4] in TIFF_MARKS:
+        return read_header(cast(BinaryIO, data), page)  # without copying the whole stack
+    return read_header(io.BytesIO(data), page)
+
+
+def _decode(data: _Encoded, name: str, page: int) -> Pixels | None:
+    if page > 1 and data[:4] not in TIFF_MARKS:
+        return _decode_animation(data, name, page)
     buffer = np.frombuffer(data, np.uint8)
     try:
         if page == 1:
@@ -97,9 +144,7 @@ def _decode(data: bytes, name: str, page: int) -> Pixels | None:
         else:
             pages = cv2.imdecodemulti(buffer, _AS_STORED, range=(page - 1, page))[1]
             pixels = pages[0] if pages else None
-    except cv2.error as error:
-        if "CV_IO_MAX_IMAGE" in str(error):
-            raise OvalisError(f"{name} {_TOO_LARGE}") from None
+    except cv2.error:
         return None
     if pixels is None:
         return None
@@ -107,11 +152,25 @@ def _decode(data: bytes, name: str, page: int) -> Pixels | None:
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels) if pixels.ndim == 3 else pixels
 
 
+def _decode_animation(data: _Encoded, name: str, page: int) -> Pixels | None:
+    # Asked for a later picture of an animation, OpenCV gives a wrong one.
+    from PIL import Image
+
+    try:
+        image = Image.open(io.BytesIO(data))
+        image.seek(page - 1)
+        pixels = np.asarray(_upright_pillow(image))
+    except (OSError, EOFError, ValueError, Image.DecompressionBombError):
+        return None
+    return _checked(pixels, name)
+
+
 def _upright_pillow(image: Any) -> Any:
     from PIL import ImageOps
 
     image = ImageOps.exif_transpose(image)
-    return image if image.mode in ("L", "F") or image.mode.startswith("I") else image.convert("RGB")
+    is_grey = image.mode in ("L", "F") or image.mode.startswith("I")
+    return image if is_grey else image.convert("RGB")
 
 
 def _checked(pixels: Array, name: str) -> Pixels:

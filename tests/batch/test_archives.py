@@ -2,13 +2,14 @@ import resource
 import subprocess
 import sys
 
+import cv2
 import pytest
 
 from ovalis import OvalisError
 from ovalis.batch import outputs
-from ovalis.batch.run import detect_files
+from ovalis.batch.detect import detect_files
 from ovalis.io.images import encode_image
-from tests.pictures import THREE_HOLES, plate
+from tests.pictures import THREE_HOLES, plate, read_rows
 
 DETECT = [sys.executable, "-m", "ovalis", "detect"]
 
@@ -21,8 +22,12 @@ def fill(folder, count):
     return folder
 
 
-def both(folder, stem):
-    return {"csv": folder / f"{stem}.csv", "json": folder / f"{stem}.json"}
+def all_outputs(folder, stem):
+    return {
+        "csv": folder / f"{stem}.csv",
+        "json": folder / f"{stem}.json",
+        "summary": folder / f"{stem}.summary.csv",
+    }
 
 
 def contents(paths):
@@ -33,34 +38,34 @@ def contents(paths):
 def archive(tmp_path_factory):
     """A folder of images, and what an unbroken run writes for it."""
     home = tmp_path_factory.mktemp("archive")
-    detect_files([fill(home / "images", 200)], jobs=1, **both(home, "whole"))
-    return home / "images", contents(both(home, "whole"))
+    detect_files([fill(home / "images", 200)], jobs=1, **all_outputs(home, "whole"))
+    return home / "images", contents(all_outputs(home, "whole"))
 
 
 @pytest.mark.parametrize("jobs", [3, 5])
 def test_threads_and_processes_write_the_same_files(archive, tmp_path, jobs):
-    detect_files([archive[0]], jobs=jobs, **both(tmp_path, "out"))
-    assert contents(both(tmp_path, "out")) == archive[1]
+    detect_files([archive[0]], jobs=jobs, **all_outputs(tmp_path, "out"))
+    assert contents(all_outputs(tmp_path, "out")) == archive[1]
 
 
 def test_resume_after_kill_9(archive, tmp_path):
-    paths = both(tmp_path, "out")
+    paths = all_outputs(tmp_path, "out")
     script = (
-        "import os, sys, pathlib, ovalis.batch.outputs as o, ovalis.batch.run as r\n"
+        "import os, sys, pathlib, ovalis.batch.outputs as o, ovalis.batch.detect as r\n"
         "def step(result, done, total):\n"
         "    o._JOURNAL_SECONDS = 0 if done < 50 else 99\n"
         "    if done == 150: os.kill(os.getpid(), 9)\n"
-        "images, csv, json = map(pathlib.Path, sys.argv[1:])\n"
-        "r.detect_files([images], csv=csv, json=json, on_file=step)"
+        "images, csv, json, summary = map(pathlib.Path, sys.argv[1:])\n"
+        "r.detect_files([images], csv=csv, json=json, summary=summary, on_outcome=step)"
     )
     assert (
         subprocess.run([sys.executable, "-c", script, archive[0], *paths.values()]).returncode == -9
     )
     redone = []
     journal = detect_files(
-        [archive[0]], resume=True, on_file=lambda _, done, total: redone.append(done), **paths
+        [archive[0]], resume=True, on_outcome=lambda _, done, total: redone.append(done), **paths
     )
-    assert (redone[0], journal.images) == (51, 200)
+    assert (redone[0], journal.done) == (51, 200)
     assert contents(paths) == archive[1]
     detect_files([archive[0]], resume=True, **paths)
     assert contents(paths) == archive[1]
@@ -68,6 +73,7 @@ def test_resume_after_kill_9(archive, tmp_path):
 
 def test_resume_after_a_full_disk(archive, tmp_path):
     command = [*DETECT, archive[0], "--csv", tmp_path / "out.csv", "--json", tmp_path / "out.json"]
+    command += ["--summary", tmp_path / "out.summary.csv"]
     full = subprocess.run(
         command,
         capture_output=True,
@@ -76,7 +82,7 @@ def test_resume_after_a_full_disk(archive, tmp_path):
     )
     assert full.returncode == 2 and "Traceback" not in full.stderr
     assert subprocess.run([*command, "--resume"], capture_output=True).returncode == 0
-    assert contents(both(tmp_path, "out")) == archive[1]
+    assert contents(all_outputs(tmp_path, "out")) == archive[1]
 
 
 def test_resume_refuses_to_mix(tmp_path, monkeypatch):
@@ -90,10 +96,48 @@ def test_resume_refuses_to_mix(tmp_path, monkeypatch):
     ):
         with pytest.raises(OvalisError, match=message):
             detect_files([images], csv=csv, resume=True, **change)
+    detect_files([images], csv=csv, rims="outer")
+    with pytest.raises(OvalisError, match="another rims"):
+        detect_files([images], csv=csv, resume=True)
+    detect_files([images], csv=csv)
     (images / "0001.png").unlink()
     with pytest.raises(OvalisError, match="come or gone"):
         detect_files([images], csv=csv, resume=True)
     assert csv.read_bytes() == before
+
+
+def test_a_stack_resumes_at_the_page_where_it_stopped(tmp_path, monkeypatch):
+    def stop(outcome, done, expected):
+        assert expected == 4
+        if done == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(outputs, "_JOURNAL_SECONDS", 0)
+    stack, summary, lines = tmp_path / "stack.tif", tmp_path / "summary.csv", []
+    cv2.imwritemulti(str(stack), [plate(THREE_HOLES[:holes]) for holes in range(4)])
+    with pytest.raises(KeyboardInterrupt):
+        detect_files([stack], summary=summary, on_outcome=stop)
+    detect_files(
+        [stack], summary=summary, resume=True, on_outcome=lambda o, *_: lines.extend(o.lines)
+    )
+    assert [line.split(":")[0] for line in lines] == ["stack.tif#3", "stack.tif#4"]
+    assert [row["count"] for row in read_rows(summary)] == ["0", "1", "2", "3"]
+
+
+def test_only_the_command_sets_opencvs_threads(tmp_path, run, monkeypatch):
+    images, settings = fill(tmp_path / "images", 2), []
+    monkeypatch.setattr(cv2, "setNumThreads", settings.append)
+    assert run("detect", images, "--jobs", 4).status == 0
+    assert settings == [2]
+    detect_files([images], jobs=6)
+    assert settings == [2]
+
+
+def test_a_cluster_that_cannot_be_reached_costs_no_earlier_results(tmp_path):
+    (csv := tmp_path / "out.csv").write_text("earlier")
+    with pytest.raises(OvalisError, match="no Dask scheduler"):
+        detect_files([fill(tmp_path / "images", 1)], csv=csv, cluster="nonsense://")
+    assert csv.read_text() == "earlier"
 
 
 def test_a_cluster_survives_losing_a_worker(archive, tmp_path):
@@ -129,11 +173,11 @@ def test_a_cluster_survives_losing_a_worker(archive, tmp_path):
             detect_files(
                 [archive[0]],
                 cluster=client.scheduler.address,
-                on_file=kill_one,
-                **both(tmp_path, "out"),
+                on_outcome=kill_one,
+                **all_outputs(tmp_path, "out"),
             )
         assert processes[1].wait() == -9
     finally:
         for process in processes:
             process.kill()
-    assert contents(both(tmp_path, "out")) == archive[1]
+    assert contents(all_outputs(tmp_path, "out")) == archive[1]

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import cv2
 import pytest
@@ -52,6 +53,38 @@ def test_a_folder_with_a_broken_file(run, photos, tmp_path):
     assert [len(image.ellipses) for image in read_set(tmp_path / "out.json", photos)] == [3, 1, 0]
 
 
+def test_the_summary_has_a_row_for_every_image(run, photos, tmp_path):
+    (photos / "a/broken.png").write_text("not an image")
+    write_image(photos / "washer.png", plate([(90, 80, 40), (90, 80, 18)], fill=[40, 200]))
+    assert run("detect", photos, "--summary", "s.csv", "--mm-per-px", 0.5).status == 2
+    rows = {row["image"]: row for row in read_rows(tmp_path / "s.csv")}
+    assert [(name, row["count"]) for name, row in rows.items()] == [
+        ("blank.jpg", "0"),
+        ("washer.png", "1"),
+        ("a/broken.png", ""),
+        ("a/x.png", "3"),
+        ("b/x.png", "1"),
+    ]
+    names = [
+        f"{column}_{s}" for column in ("diameter", "diameter_mm") for s in ("median", "min", "max")
+    ]
+    assert list(rows["a/x.png"]) == ["image", "count", *names, "error"]
+    sizes = [float(rows["a/x.png"][name]) for name in names]
+    assert sizes == pytest.approx([24, 24, 40, 12, 12, 20], abs=0.1)
+    assert float(rows["washer.png"]["diameter_min"]) == pytest.approx(80, abs=0.2)
+    assert rows["blank.jpg"]["diameter_median"] == rows["blank.jpg"]["error"] == ""
+    assert "not a readable image" in rows["a/broken.png"]["error"]
+
+
+def test_the_summary_counts_each_class(run, board, tmp_path):
+    write_image(tmp_path / "face.png", board[1][0][0])
+    run("detect", "face.png", "--model", "knots", "--summary", "s.csv", "--csv", "rows.csv")
+    (row,) = read_rows(tmp_path / "s.csv")
+    counts = Counter({name[6:]: int(row[name]) for name in row if name.startswith("count_")})
+    assert counts == Counter(knot["label"] for knot in read_rows(tmp_path / "rows.csv"))
+    assert counts.total() == int(row["count"]) > 0
+
+
 def test_files_of_one_name_stay_apart(run, photos, tmp_path):
     assert run("detect", photos / "a/x.png", photos / "b/x.png", "--csv", "out.csv").status == 0
     assert [row["image"] for row in read_rows(tmp_path / "out.csv")] == ["a/x.png"] * 3 + [
@@ -74,7 +107,12 @@ def test_pages_are_images(run, tmp_path):
 def test_outputs_never_overwrite_inputs_or_labels(run, photos):
     before = (photos / "a/x.png").read_bytes()
     (photos / "labels.csv").write_text("mine")
-    for option, path in (("--csv", "a/x.png"), ("--json", "blank.jpg"), ("--csv", "labels.csv")):
+    for option, path in (
+        ("--csv", "a/x.png"),
+        ("--json", "blank.jpg"),
+        ("--csv", "labels.csv"),
+        ("--summary", "labels.csv"),
+    ):
         assert run("detect", photos, option, photos / path).status == 2
     assert run("detect", photos, "--csv", photos / "labels.csv", "--resume").status == 2
     first, second = (run("detect", photos, "--draw", photos) for _ in range(2))

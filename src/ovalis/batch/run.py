@@ -1,61 +1,57 @@
-"""A whole run over files and folders."""
+"""The runner: any task over a sequence of units."""
 
-import os
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Iterable
+from operator import length_hint
 from pathlib import Path
-from typing import Any
 
-from ovalis.batch.outputs import Journal, Outputs
-from ovalis.batch.work import FileResult, Job, model_digest
-from ovalis.batch.workers import results_in_order
-from ovalis.detectors.card import CARD_FILE, find_model, shipped_models
+from ovalis.batch.journal import Journal
+from ovalis.batch.outputs import Outputs
+from ovalis.batch.task import AnyUnit, OnOutcome, Task
+from ovalis.batch.workers import Plan, open_workers
 from ovalis.errors import OvalisError
-from ovalis.io.files import protect_inputs
-from ovalis.io.folders import IMAGE_SUFFIXES, find_images
-from ovalis.parallel import core_count
 
 
-def detect_files(
-    paths: Sequence[str | os.PathLike[str]],
-    model: str = "round",
+def run_task(
+    task: Task[AnyUnit],
+    units: Iterable[AnyUnit],
+    journal_path: Path | None,
     *,
-    csv: Path | None = None,
-    json: Path | None = None,
-    draw: Path | None = None,
     jobs: int | None = None,
     resume: bool = False,
     cluster: str | None = None,
-    on_file: Callable[[FileResult, int, int], None] = lambda result, done, total: None,
-    **options: Any,
+    on_outcome: OnOutcome | None = None,
 ) -> Journal:
-    """What `ovalis detect` does. An unreadable file is counted in `failures` and passed over.
+    """Run a task on each unit, and write the results in the units' order as they come.
 
-    `options` are those of `Detector.__call__`.
+    Args:
+        task: what is done to each unit.
+        units: frames or boards. They are taken only as workers need them, and their length or
+            length hint decides how many workers are worth starting.
+        journal_path: where progress is recorded; None for a run that cannot be resumed.
+        jobs: the number of cores to use; by default all.
+        resume: whether to go on from the journal of an earlier run.
+        cluster: the address of a Dask scheduler, whose workers then do the work.
+        on_outcome: called with each outcome, the number of units done and the number expected.
+
+    Returns:
+        The totals of the whole run.
     """
-    root, names = find_images(paths)
-    csv, json, draw = (path and path.absolute() for path in (csv, json, draw))
-    for table in filter(None, (csv, json)):
-        if table.suffix.lower() in IMAGE_SUFFIXES:
-            raise OvalisError(f"{table} is the name of an image, not of a results file")
-        if table.name.lower() == "labels.csv" and table.exists() and not resume:
-            raise OvalisError(f"{table} holds labels and will not be overwritten")
-    protect_inputs([csv, json], (root / name for name in names))
-    protect_inputs([csv, json], [find_model(model) / CARD_FILE])
-    cores = jobs or core_count()
-    workers = min(cores, len(names))
-    model = model if model in shipped_models() else str(find_model(model).absolute())
-    job = Job(
-        root,
-        model,
-        model_digest(model),
-        options,
-        csv,
-        json,
-        draw,
-        1 if cluster else cores // workers,
-    )
-    with Outputs(job, names, resume) as outputs:
-        for result in results_in_order(job, names[outputs.journal.files :], workers, cluster):
-            outputs.add(result)
-            on_file(result, outputs.journal.files, len(names))
+    if resume and not journal_path:
+        raise OvalisError("--resume needs the outputs of the run to go on with")
+    rest = iter(units)
+    first = list(itertools.islice(rest, 1))  # reaching a stack adds its pages to the length hint
+    waiting = itertools.chain(first, rest)
+    plan = Plan.for_units(length_hint(units), jobs, cluster)
+
+    streams = task.streams(task.model.load(plan.threads))
+    outputs = Outputs(streams, {"model": task.model.digest, **task.settings()}, journal_path)
+    if resume:
+        outputs.resume(waiting)
+    remaining = length_hint(units) - outputs.journal.done
+    with open_workers(plan, remaining) as workers, outputs:
+        for unit, outcome in workers.outcomes_in_order(task, waiting):
+            outputs.add(unit.name, outcome)
+            if on_outcome:
+                on_outcome(outcome, outputs.journal.done, length_hint(units))
     return outputs.journal

@@ -15,6 +15,9 @@ from ovalis.options import parse_mm_per_px
 if TYPE_CHECKING:
     from ovalis.gauging.millimetres import Scale
 
+_QUIET_SECONDS = 2
+"""A run that is over sooner writes no progress to a log."""
+
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Image files or folders.")]
 Set = Annotated[
     Path, typer.Argument(metavar="SET", help="A folder of images and labels, or a label file.")
@@ -38,27 +41,28 @@ Json = Annotated[
 
 
 def printable(text: str) -> str:
-    """A file name must not be able to move the cursor or start a line of its own."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    )
+    """Escape control characters, so that a file name cannot move the cursor or start a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def say(line: str) -> None:
-    """A result, to standard output."""
+    """Print a result to standard output."""
     print(printable(line))
 
 
 def note(message: str) -> None:
-    """A message, to standard error."""
+    """Print a message to standard error."""
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def say_fields(fields: Mapping[str, object]) -> None:
-    for name, value in fields.items():
-        say(f"{name:<{max(map(len, fields))}}  {value}")
+    """Print a line for each name and value."""
+    from ovalis.io.tables import format_fields
+
+    for line in format_fields(fields):
+        say(line)
 
 
 @contextmanager
@@ -69,7 +73,7 @@ def progress_bar(what: str) -> Iterator[Callable[[float, str], None]]:
 
         def log(share: float, words: str) -> None:
             nonlocal shown
-            if int(10 * share) > shown and time.monotonic() - began > 2:
+            if int(10 * share) > shown and time.monotonic() - began > _QUIET_SECONDS:
                 shown = int(10 * share)
                 note(f"{what} {share:.0%} {words}")
 
@@ -90,6 +94,7 @@ def progress_bar(what: str) -> Iterator[Callable[[float, str], None]]:
 
 
 def parse_scale(mm_per_px: str | None, calibration: Path | None) -> "Scale | None":
+    """The scale that `--mm-per-px` or `--calibration` gives, if either does."""
     if mm_per_px and calibration:
         raise OvalisError("Give --mm-per-px or --calibration, not both")
     if calibration:

@@ -1,12 +1,13 @@
 """The commands for measuring in millimetres and deciding: `calibrate` and `inspect`."""
 
-import json as json_module
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ovalis.cli.batch import Cluster, Jobs, Resume, run_and_report
 from ovalis.cli.console import (
     CalibrationFile,
     Draw,
@@ -62,69 +63,61 @@ def inspect(
     model: Model = "round",
     draw: Draw = None,
     json: Json = None,
+    jobs: Jobs = None,
+    resume: Resume = False,
+    cluster: Cluster = None,
 ) -> None:
     """Pass or fail parts by their holes. Exit status 1 if any fails.
 
     Example: ovalis inspect parts/ --spec part.toml --draw marked/
     """
-    from ovalis.api import Detector
-    from ovalis.inspection import verdict
-    from ovalis.inspection.spec import Spec
-    from ovalis.io.files import protect_inputs, write_text
-    from ovalis.io.folders import OVERLAY_SUFFIX, find_images, page_name
-    from ovalis.io.images import read_pages, write_image
-    from ovalis.io.results import to_records
+    from ovalis.batch.inspect import inspect_files
+    from ovalis.io.files import protect_inputs
 
-    root, names = find_images(paths)
-    detector, scale = Detector(model), parse_scale(mm_per_px, calibration)
     if draft and not spec:
-        if draft.exists() or len(names) > 1:
-            raise OvalisError("--draft takes one image and a file that does not exist yet")
-        drafted = verdict.draft_spec(root / names[0], detector, scale)
-        link = calibration and Path(os.path.relpath(calibration, draft.parent)).as_posix()
-        write_text(draft, drafted.model_copy(update={"calibration": link}).to_toml())
-        return say(
-            f"{draft}: "
-            + ", ".join(
-                f"{hole.count} x {hole.diameter:g} {drafted.unit}" for hole in drafted.holes
-            )
-        )
+        _write_draft(paths, draft, model, mm_per_px, calibration)
+        return
     if draft or not spec:
         raise OvalisError("Give --spec to inspect parts, or --draft to write a spec")
 
-    wanted = Spec.load(spec)
-    scale = verdict.spec_scale(wanted, scale)
-    settings = [spec, *map(Path, filter(None, [calibration, wanted.calibration]))]
-    protect_inputs([json], [*settings, *(root / name for name in names)])
-    records, status = [], 0
-    for file in names:
-        try:
-            for page, pixels in read_pages(root / file):
-                name, result = (
-                    page_name(file, page),
-                    verdict.inspect(pixels, wanted, detector, scale),
-                )
-                say(f"{name}: {'PASS' if result.passed else 'FAIL'}")
-                for fault in result.faults:
-                    say(f"  {fault.message}")
-                if draw:
-                    write_image(draw / (name + OVERLAY_SUFFIX), result.overlay(pixels))
-                if json:
-                    faults = [fault._asdict() for fault in result.faults]
-                    records.append(
-                        {
-                            "image": name,
-                            "passed": result.passed,
-                            "faults": faults,
-                            "ellipses": to_records(result.holes),
-                        }
-                    )
-                status = max(status, not result.passed)
-        except OvalisError as error:
-            say(f"{file}: ERROR")
-            note(f"ovalis: {error}")
-            records.append({"image": file, "passed": False, "error": str(error)})
-            status = 2
-    if json:
-        write_text(json, json_module.dumps({"format_version": 1, "parts": records}, indent=1))
-    raise typer.Exit(int(status))
+    protect_inputs([json], filter(None, [calibration]))
+    run = partial(
+        inspect_files,
+        paths,
+        spec,
+        model,
+        scale=parse_scale(mm_per_px, calibration),
+        json=json,
+        draw=draw,
+        jobs=jobs,
+        resume=resume,
+        cluster=cluster,
+    )
+    journal = run_and_report(run, "Inspecting", "part")
+    failed = journal.counts["failed"]
+    if resume and failed:  # the status counts verdicts that this run did not print
+        note(f"ovalis: {failed} of {journal.done} failed, counting those before the resume")
+    if journal.failures:
+        raise typer.Exit(2)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _write_draft(
+    paths: list[Path], draft: Path, model: str, mm_per_px: str | None, calibration: Path | None
+) -> None:
+    from ovalis.api import Detector
+    from ovalis.inspection.verdict import draft_spec
+    from ovalis.io.files import write_text
+    from ovalis.io.folders import find_images
+
+    root, names = find_images(paths)
+    if draft.exists() or len(names) > 1:
+        raise OvalisError("--draft takes one image and a file that does not exist yet")
+    spec = draft_spec(root / names[0], Detector(model), parse_scale(mm_per_px, calibration))
+    if calibration:
+        link = Path(os.path.relpath(calibration, draft.parent)).as_posix()
+        spec = spec.model_copy(update={"calibration": link})
+    write_text(draft, spec.to_toml())
+    sizes = ", ".join(f"{hole.count} x {hole.diameter:g} {spec.unit}" for hole in spec.holes)
+    say(f"{draft}: {sizes}")

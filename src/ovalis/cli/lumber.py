@@ -1,11 +1,13 @@
 """The commands for whole boards: `align`, `board` and `match`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ovalis.cli.console import Model, say, say_fields
+from ovalis.cli.batch import Cluster, Jobs, Resume, run_and_report, say_total
+from ovalis.cli.console import Model, say
 from ovalis.errors import OvalisError
 from ovalis.options import parse_mm_per_px, parse_size
 
@@ -39,11 +41,10 @@ def align(
 
     protect_inputs([out, shifts], [scan])
     given = {"n": n, "p": p, "k": k, "max_shift": max_shift}
+    settings = {name: value for name, value in given.items() if value is not None}
     pixels = read_image(scan)
     try:
-        aligned = straighten(
-            pixels, method, **{name: v for name, v in given.items() if v is not None}
-        )
+        aligned = straighten(pixels, method, **settings)
     except OvalisError as error:
         raise OvalisError(f"{scan}: {error}") from None
     write_image(out, aligned.pixels)
@@ -57,7 +58,10 @@ def align(
 def board(
     faces: Annotated[
         list[Path],
-        typer.Argument(metavar="FACE...", help="One raw scan, or four in order round the board."),
+        typer.Argument(
+            metavar="FACE...|FOLDER",
+            help="One raw scan, four in order round the board, or a folder with a subfolder for each board.",
+        ),
     ],
     size: Annotated[
         str | None, typer.Option(metavar="WxT", help="Width and thickness in millimetres.")
@@ -73,29 +77,33 @@ def board(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the report here.")] = None,
     model: Model = "knots",
+    jobs: Jobs = None,
+    resume: Resume = False,
+    cluster: Cluster = None,
 ) -> None:
     """Find and measure a whole board's knots, and join four faces in 3-D.
 
     Example: ovalis board f0.png f1.png f2.png f3.png --size 140x38 --length 3660 --out report/
     """
-    from ovalis.io.files import protect_inputs
-    from ovalis.lumber import GradingRules, grade, read_board, write_report
-    from ovalis.lumber.report import REPORT_FILES, findings
+    from ovalis.batch.board import measure_boards
 
-    protect_inputs([out and out / name for name in REPORT_FILES], filter(None, [*faces, limits]))
-    rules = GradingRules.load(limits) if limits else None
-    result = read_board(
+    run = partial(
+        measure_boards,
         faces,
-        parse_size(size) if size else None,
-        length,
-        parse_mm_per_px(mm_per_px) if mm_per_px else None,
         model,
+        limits=limits,
+        out=out,
+        jobs=jobs,
+        resume=resume,
+        cluster=cluster,
+        size=parse_size(size) if size else None,
+        length=length,
+        mm_per_px=parse_mm_per_px(mm_per_px) if mm_per_px else None,
     )
-    verdict = grade(result, rules) if rules else None
-    say_fields(findings(result, verdict))
-    if out:
-        write_report(result, out, verdict)
-        say(f"Saved {out / 'report.html'}")
+    journal = run_and_report(run, "Measuring", "board")
+    say_total(journal, "knot", "board")
+    if journal.failures:
+        raise typer.Exit(2)
 
 
 def match(

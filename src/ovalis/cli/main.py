@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -13,6 +14,9 @@ from ovalis import __version__
 from ovalis.cli import demo, detect, gauge, learn, lumber, serve
 from ovalis.cli.console import note
 from ovalis.errors import OvalisError
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+"""With Python's default, a fifth of start-up goes on scanning freshly imported modules."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -62,10 +66,12 @@ class _ToStandardError(logging.Handler):
 
 
 def main() -> None:
+    """Run the command in `sys.argv`, and exit with its status."""
     # Ovalis spreads its own work over the cores, and reports bad files in its own words.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    gc.set_threshold(200_000)  # the default spends a fifth of start-up scanning fresh modules
+    warnings.filterwarnings("ignore", module="PIL")
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("ovalis")
@@ -76,11 +82,10 @@ def main() -> None:
     except OvalisError as error:
         note(f"ovalis: {error}")
     except OSError as error:
-        note(
-            f"ovalis: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
-        )
+        file = f": {error.filename}" if error.filename else ""
+        note(f"ovalis: {error.strerror or error}{file}")
     except MemoryError:
         note("ovalis: out of memory; try fewer --jobs or a smaller image")
     finally:
-        gc.freeze()  # and as long again on the way out
+        gc.freeze()  # spares a last scan of every module as Python exits
     sys.exit(2)

@@ -28,6 +28,7 @@ Record = TypeVar("Record", bound=Strict)
 
 
 def read_text(path: Path, limit: int) -> str:
+    """The text of a UTF-8 file of at most `limit` bytes, without its byte-order mark."""
     try:
         return read_limited(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -36,6 +37,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def read_json(path: Path, limit: int) -> Any:
+    """The content of a JSON file of at most `limit` bytes."""
     return _parse(path, json.loads, read_text(path, limit))
 
 
@@ -46,9 +48,8 @@ def read_json_record(path: Path, kind: type[Record]) -> Record:
 
 def read_toml_record(path: Path, kind: type[Record]) -> Record:
     """A file that a person typed, such as a spec. Keys may be in any letter case."""
-    content = _parse(
-        path, lambda text: _lower_keys(tomllib.loads(text)), read_text(path, MAX_SETTINGS_BYTES)
-    )
+    text = read_text(path, MAX_SETTINGS_BYTES)
+    content = _parse(path, lambda toml: _lower_keys(tomllib.loads(toml)), text)
     return validate(content, kind, path)
 
 
@@ -65,9 +66,11 @@ def read_arrays(path: Path) -> dict[str, Array]:
 
 
 def validate(content: object, kind: type[Record], source: object) -> Record:
+    """Check parsed content against a record type. The message names `source` and the first faults."""
     try:
         return kind.model_validate(content)
     except ValidationError as error:
+        # An unknown key comes first: it is often a misspelling that causes the other faults.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise OvalisError(f"{source}: " + "; ".join(map(_describe, faults[:3]))) from None
 
@@ -87,6 +90,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Save UTF-8 text. The file appears only once whole."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
@@ -97,7 +101,9 @@ def protect_inputs(outputs: list[Path | None], inputs: Iterable[Path]) -> None:
     if len({output.resolve() for output in named}) < len(named):
         raise OvalisError("Two outputs have the same name")
     existing = list(filter(Path.exists, named))
-    for source in filter(Path.exists, inputs) if existing else ():
+    if not existing:
+        return
+    for source in filter(Path.exists, inputs):
         if any(map(source.samefile, existing)):
             raise OvalisError(f"{source} is an input and will not be overwritten")
 

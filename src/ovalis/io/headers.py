@@ -24,7 +24,7 @@ _TIFF_INTEGERS = {1: "B", 3: "H", 4: "I", 8: "h", 9: "i", 16: "Q"}
 """The `struct` code of each TIFF type that a size may have."""
 _MOST_TIFF_TAGS = 65_535
 _PILLOW_FORMATS = ("BMP", "WEBP", "PPM", "GIF", "AVIF", "JPEG2000", "SUN")
-_TEXT_HEADER_BYTES = 65_536
+_TEXT_HEADER_BYTES = 4096
 _TEXT_HEADERS = (
     rb"#\?R.*?\n-Y\s*(?P<height>\d+)\s*\+X\s*(?P<width>\d+)",  # Radiance HDR
     rb"P[Ff]\s+(?P<width>\d+)\s+(?P<height>\d+)",  # PFM

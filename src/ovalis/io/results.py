@@ -12,12 +12,18 @@ from ovalis.io.tables import format_rows
 _DECIMALS = 5
 
 
+def rounded(value: float) -> float:
+    """A number with the decimals that result files keep."""
+    return round(float(value), _DECIMALS)
+
+
 def plain_columns(ellipses: Ellipses) -> dict[str, list[Any]]:
     """Each column as plain Python values, with None where nothing was measured."""
     return {name: _plain(values) for name, values in ellipses.to_dict().items()}
 
 
 def to_records(ellipses: Ellipses) -> list[dict[str, Any]]:
+    """Each row as a dictionary of plain Python values."""
     columns = plain_columns(ellipses)
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -29,10 +35,12 @@ def image_record(name: str, shape: Sequence[int], ellipses: Ellipses) -> dict[st
 
 
 def csv_header(ellipses: Ellipses) -> str:
+    """The header line of a results CSV with the columns of `ellipses`."""
     return format_rows([["image", *ellipses.to_dict()]])
 
 
 def csv_rows(name: str, ellipses: Ellipses) -> str:
+    """The lines of a results CSV for one image."""
     return format_rows([name, *row] for row in zip(*plain_columns(ellipses).values(), strict=True))
 
 

@@ -2,9 +2,10 @@
 
 import csv
 import io
+import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +14,14 @@ from ovalis.io.files import read_text
 from ovalis.limits import MAX_LABEL_BYTES
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+"""The start of text that a spreadsheet would run, also after `'` guards."""
+_THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+"""Such as "1,234", which between commas may be a thousand or a fraction."""
+_SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
-_YES, _NO = {"1", "1.0", "true", "yes"}, {"", "0", "0.0", "false", "no"}
+_LONGEST_HEADER = 10_000  # characters
+_YES = {"1", "1.0", "true", "yes"}
+_NO = {"", "0", "0.0", "false", "no"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,17 +35,19 @@ class Row:
 
     @property
     def where(self) -> str:
+        """The file and line, for messages."""
         return f"{self.path}, line {self.line}"
 
     def text(self, column: str) -> str:
+        """A cell's text, without the `'` that guards a formula. A missing column is empty."""
         cell = self.cells.get(column, "")
         return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
     def number(self, column: str) -> float:
+        """A cell's finite number, written with a decimal point or comma."""
         cell = self.cells.get(column, "")
         plain = cell.replace("\N{MINUS SIGN}", "-")
-        # Between commas, "1,234" may be a thousand or a fraction.
-        if self.separator != "," or not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", plain):
+        if self.separator != "," or not _THOUSANDS_OR_DECIMALS.fullmatch(plain):
             plain = plain.replace(",", ".")
         try:
             if math.isfinite(value := float(plain)):
@@ -53,6 +62,7 @@ class Row:
         return self.number(column) if re.fullmatch(r"[+-]\d+([.]\d+)?", cell) else self.text(column)
 
     def flag(self, column: str) -> bool:
+        """A cell's yes or no. An empty cell is no."""
         cell = self.cells.get(column, "").lower().replace(",", ".")
         if cell not in _YES | _NO:
             raise OvalisError(f"{self.where}: {column} must be 0 or 1, not '{cell}'")
@@ -61,13 +71,13 @@ class Row:
 
 def table_header(text: str, required: Sequence[str]) -> tuple[int, str, list[str]] | None:
     """The line number, separator and names of the first line that has the required columns."""
-    for number, line in zip(
-        range(_LINES_ABOVE_HEADER), io.StringIO(text, newline=""), strict=False
-    ):
-        for separator in ",;\t|":
-            cells = next(
-                csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []
+    lines = itertools.islice(io.StringIO(text, newline=""), _LINES_ABOVE_HEADER)
+    for number, line in enumerate(lines):
+        for separator in _SEPARATORS:
+            reader = csv.reader(
+                [line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True
             )
+            cells = next(reader, [])
             names = [cell.strip().lstrip("#").lower() for cell in cells]
             if set(required) <= set(names):
                 return number, separator, names
@@ -91,9 +101,8 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
             cells = [cell.strip() for cell in cells]
             if not any(cells) or [cell.lower() for cell in cells] == names:
                 continue
-            row = Row(
-                path, above + 1 + reader.line_num, dict(zip(names, cells, strict=False)), separator
-            )
+            line = above + 1 + reader.line_num
+            row = Row(path, line, dict(zip(names, cells, strict=False)), separator)
             if any(cells[len(names) :]) or not set(required) <= set(row.cells):
                 raise OvalisError(f"{row.where}: {len(cells)} cells under {len(names)} columns")
             yield row
@@ -106,6 +115,12 @@ def format_rows(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell, row) for row in rows)
     return text.getvalue()
+
+
+def format_fields(fields: Mapping[str, object]) -> list[str]:
+    """A line for each name and value, with the values under each other."""
+    width = max(map(len, fields), default=0)
+    return [f"{name:<{width}}  {value}" for name, value in fields.items()]
 
 
 def _cell(value: object) -> object:

@@ -1,0 +1,145 @@
+"""The task of `ovalis detect`: find the outlines in each frame."""
+
+import itertools
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ovalis.api import Detector
+from ovalis.batch.journal import Journal, journal_beside
+from ovalis.batch.model import Model
+from ovalis.batch.run import run_task
+from ovalis.batch.streams import (
+    CsvTable,
+    JsonList,
+    OptionalPath,
+    Stream,
+    absolute,
+    check_result_files,
+)
+from ovalis.batch.summary import summary_cells
+from ovalis.batch.task import OnOutcome, Outcome
+from ovalis.gauging.calibration import Calibration
+from ovalis.gauging.summary import describe, overlay
+from ovalis.geometry import Ellipses
+from ovalis.io.frames import Frame, Frames
+from ovalis.io.images import write_image
+from ovalis.io.results import csv_rows, image_record
+
+
+def detect_files(
+    paths: Sequence[str | os.PathLike[str]],
+    model: str | os.PathLike[str] = "round",
+    *,
+    csv: OptionalPath = None,
+    json: OptionalPath = None,
+    summary: OptionalPath = None,
+    draw: OptionalPath = None,
+    jobs: int | None = None,
+    resume: bool = False,
+    cluster: str | None = None,
+    on_outcome: OnOutcome | None = None,
+    **options: Any,
+) -> Journal:
+    """Find the outlines in every frame of some files and folders, as `ovalis detect` does.
+
+    Args:
+        paths: image files, and folders that are searched at every depth.
+        model: a shipped model's name, or a model folder.
+        csv: a file for a row for each outline.
+        json: a file for an entry for each image.
+        summary: a CSV file for a row for each image, empty and unreadable ones too.
+        draw: a folder for overlays.
+        jobs: the number of cores to use; by default all.
+        resume: whether to go on with a stopped run that had the same outputs and options.
+        cluster: the address of a Dask scheduler.
+        on_outcome: called with each outcome, the number of frames done and the number expected.
+        **options: those of `Detector.__call__`, such as `diameter` in pixels. They must pickle.
+
+    Returns:
+        The run's totals: `done` frames, of which `failures` could not be processed, and
+        `counts["objects"]` unless all failed.
+
+    Example:
+        >>> import tempfile, cv2
+        >>> plate = cv2.circle(np.full((120, 160), 200, np.uint8), (70, 60), 20, 30, -1)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     write_image(f"{folder}/plate.png", plate)
+        ...     run = detect_files([folder], csv=f"{folder}/holes.csv", diameter=(30, 50))
+        >>> run.done, run.counts["objects"]
+        (1, 1)
+    """
+    frames = Frames(paths)
+    csv, json, summary, draw = map(absolute, (csv, json, summary, draw))
+    task = DetectTask(frames.root, Model.find(model), options, csv, json, summary, draw)
+    inputs = itertools.chain(frames.paths(), [task.model.card_path])
+    check_result_files([csv, json, summary], inputs, resume)
+    journal = journal_beside(csv, json, summary, draw and draw / "overlays")
+    return run_task(
+        task, frames, journal, jobs=jobs, resume=resume, cluster=cluster, on_outcome=on_outcome
+    )
+
+
+@dataclass(frozen=True)
+class DetectTask:
+    """A `Task` for frames."""
+
+    root: Path
+    """The folder that the frames' names are relative to."""
+    model: Model
+    options: Mapping[str, Any]
+    """Keyword arguments of `Detector.__call__`."""
+    csv: Path | None
+    json: Path | None
+    summary: Path | None
+    draw: Path | None
+
+    def settings(self) -> Mapping[str, object]:
+        """The folders and every detection option."""
+        return {"folder": self.root, "draw": self.draw, **self.options}
+
+    def streams(self, detector: Detector) -> Mapping[str, Stream]:
+        """The files that were asked for, with the columns that the model and options give."""
+        empty = self._empty_result(detector)
+        streams: dict[str, Stream] = {}
+        if self.csv:
+            streams["csv"] = CsvTable(self.csv, ["image", *empty.to_dict()])
+        if self.json:
+            streams["json"] = JsonList(self.json, "images")
+        if self.summary:
+            columns = ["image", *summary_cells(empty, detector.card.classes), "error"]
+            streams["summary"] = CsvTable(self.summary, columns)
+        return streams
+
+    def process(self, unit: Frame, detector: Detector) -> Outcome:
+        """Detect in one frame, and save its overlay."""
+        pixels, classes = unit.read(), detector.card.classes
+        found = detector(pixels, **self.options)
+        entries: dict[str, Any] = {}
+        if self.csv:
+            entries["csv"] = csv_rows(unit.name, found)
+        if self.json:
+            entries["json"] = json.dumps(image_record(unit.name, pixels.shape, found))
+        if self.summary:
+            entries["summary"] = {"image": unit.name, **summary_cells(found, classes)}
+        if self.draw:
+            write_image(unit.overlay_path(self.draw), overlay(pixels, found, classes))
+        line = f"{unit.name}: {describe(found, classes)}"
+        return Outcome([line], entries, {"objects": found.count})
+
+    def failure(self, unit: Frame, error: str) -> Outcome:
+        """Only the summary has a row for a frame that failed."""
+        entries = {"summary": {"image": unit.name, "error": error}} if self.summary else {}
+        return Outcome(entries=entries, error=error)
+
+    def _empty_result(self, detector: Detector) -> Ellipses:
+        """The result for a blank pixel. It has the run's columns, and checks every option."""
+        options = dict(self.options)
+        if isinstance(options.get("scale"), Calibration):  # it fits only its own image size
+            options["scale"] = 1.0
+        return detector(np.zeros((1, 1), np.uint8), **options)

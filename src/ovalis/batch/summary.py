@@ -1,0 +1,31 @@
+"""The columns of `detect --summary`."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ovalis.arrays import Array
+from ovalis.geometry import Ellipses
+from ovalis.geometry.rims import select_rims
+from ovalis.io.results import rounded
+
+_STATISTICS: dict[str, Callable[[Array], float]] = {
+    "median": np.median,
+    "min": np.min,
+    "max": np.max,
+}
+
+
+def summary_cells(found: Ellipses, classes: Sequence[str]) -> dict[str, object]:
+    """One image's cells between `image` and `error`. An empty result gives every column too.
+
+    An object with several rims counts once, with the class and diameter of its outermost.
+    """
+    objects = select_rims(found, "outer").to_dict()
+    cells: dict[str, object] = {"count": found.count}
+    if len(classes) > 1:
+        cells |= {f"count_{name}": int(np.sum(objects["label"] == name)) for name in classes}
+    for column in filter(objects.__contains__, ("diameter", "diameter_mm")):
+        for name, statistic in _STATISTICS.items():
+            cells[f"{column}_{name}"] = rounded(statistic(objects[column])) if len(found) else None
+    return cells

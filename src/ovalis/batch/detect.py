@@ -27,9 +27,10 @@ from ovalis.batch.task import OnOutcome, Outcome
 from ovalis.gauging.calibration import Calibration
 from ovalis.gauging.summary import describe, overlay
 from ovalis.geometry import Ellipses
+from ovalis.geometry.text import csv_rows
 from ovalis.io.frames import Frame, Frames
 from ovalis.io.images import write_image
-from ovalis.io.results import csv_rows, image_record
+from ovalis.io.results import image_record
 
 
 def detect_files(
@@ -122,7 +123,7 @@ class DetectTask:
         found = detector(pixels, **self.options)
         entries: dict[str, Any] = {}
         if self.csv:
-            entries["csv"] = csv_rows(unit.name, found)
+            entries["csv"] = csv_rows(unit.name, found.to_dict())
         if self.json:
             entries["json"] = json.dumps(image_record(unit.name, pixels.shape, found))
         if self.summary:

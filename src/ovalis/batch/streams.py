@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from ovalis.csv_text import format_rows
 from ovalis.errors import OvalisError
 from ovalis.io.files import protect_inputs
 from ovalis.io.folders import IMAGE_SUFFIXES
-from ovalis.io.tables import format_rows
 
 OptionalPath: TypeAlias = str | os.PathLike[str] | None
 

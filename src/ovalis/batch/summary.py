@@ -7,7 +7,7 @@ import numpy as np
 from ovalis.arrays import Array
 from ovalis.geometry import Ellipses
 from ovalis.geometry.rims import select_rims
-from ovalis.io.results import rounded
+from ovalis.geometry.text import plain_values
 
 _STATISTICS: dict[str, Callable[[Array], float]] = {
     "median": np.median,
@@ -26,6 +26,7 @@ def summary_cells(found: Ellipses, classes: Sequence[str]) -> dict[str, object]:
     if len(classes) > 1:
         cells |= {f"count_{name}": int(np.sum(objects["label"] == name)) for name in classes}
     for column in filter(objects.__contains__, ("diameter", "diameter_mm")):
+        diameters = objects[column] if len(found) else np.array([np.nan])
         for name, statistic in _STATISTICS.items():
-            cells[f"{column}_{name}"] = rounded(statistic(objects[column])) if len(found) else None
+            (cells[f"{column}_{name}"],) = plain_values(np.array([statistic(diameters)]))
     return cells

@@ -34,9 +34,9 @@ def align(
 
     Example: ovalis align raw.png straight.png --shifts shifts.csv
     """
+    from ovalis.csv_text import format_rows
     from ovalis.io.files import protect_inputs, write_text
     from ovalis.io.images import read_image, write_image
-    from ovalis.io.tables import format_rows
     from ovalis.lumber.align import align as straighten
 
     protect_inputs([out, shifts], [scan])

@@ -1,20 +1,19 @@
-"""CSV as spreadsheets and people save it, and as spreadsheets open it safely."""
+"""Tables: reading CSV as spreadsheets and people save it, and lining up fields as text."""
 
 import csv
 import io
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ovalis.csv_text import FORMULA
 from ovalis.errors import OvalisError
 from ovalis.io.files import read_text
 from ovalis.limits import MAX_LABEL_BYTES
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-"""The start of text that a spreadsheet would run, also after `'` guards."""
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 """Such as "1,234", which between commas may be a thousand or a fraction."""
 _SEPARATORS = ",;\t|"
@@ -41,7 +40,7 @@ class Row:
     def text(self, column: str) -> str:
         """A cell's text, without the `'` that guards a formula. A missing column is empty."""
         cell = self.cells.get(column, "")
-        return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+        return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
     def number(self, column: str) -> float:
         """A cell's finite number, written with a decimal point or comma."""
@@ -110,20 +109,7 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
         raise OvalisError(f"{path}, line {above + 1 + reader.line_num}: {error}") from None
 
 
-def format_rows(rows: Iterable[Iterable[object]]) -> str:
-    """CSV text in which no cell is a formula. Flags become 0 and 1, and None an empty cell."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
-
-
 def format_fields(fields: Mapping[str, object]) -> list[str]:
     """A line for each name and value, with the values under each other."""
     width = max(map(len, fields), default=0)
     return [f"{name:<{width}}  {value}" for name, value in fields.items()]
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return "'" + value if _FORMULA.match(value) else value
-    return int(value) if isinstance(value, bool) else value

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ovalis.csv_text import format_rows
 from ovalis.errors import OvalisError
-from ovalis.io.tables import Row, format_rows, read_table
+from ovalis.io.tables import Row, read_table
 from ovalis.lumber.matching import match_faces
 from ovalis.lumber.section import KnotFaces, Section
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from ovalis.csv_text import format_rows
 from ovalis.errors import OvalisError
 from ovalis.geometry.columns import SHAPE_FIELDS
 from ovalis.io.files import write_text
@@ -13,7 +14,7 @@ from ovalis.io.folders import child, page_name
 from ovalis.io.labels.labelled import Annotation
 from ovalis.io.labels.native import COLUMNS
 from ovalis.io.sets import LABELS_FILE, NameIndex
-from ovalis.io.tables import Row, format_rows, read_table
+from ovalis.io.tables import Row, read_table
 from ovalis.web.schemas import Change, Outline
 from ovalis.web.workspace import Workspace
 

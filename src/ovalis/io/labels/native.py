@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from ovalis.csv_text import format_rows
 from ovalis.errors import OvalisError
 from ovalis.geometry.columns import SHAPE_FIELDS
 from ovalis.io.labels.format import Format, Source, reading
 from ovalis.io.labels.labelled import Annotation, LabelledImage
 from ovalis.io.results import to_csv
-from ovalis.io.tables import format_rows, read_table
+from ovalis.io.tables import read_table
 
 COLUMNS = ("image", *SHAPE_FIELDS)
 

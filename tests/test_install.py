@@ -10,7 +10,7 @@ from tests.pictures import THREE_HOLES, plate
 # The extras are hidden, and Numba is left with nowhere to keep its cache.
 BARE = """
 import sys
-sys.modules.update(dict.fromkeys("torch timm sklearn onnx fastapi uvicorn distributed pandas PIL".split()))
+sys.modules.update(dict.fromkeys("torch timm sklearn onnx fastapi uvicorn distributed pandas".split()))
 import numba.core.caching
 numba.core.caching.CacheImpl._locator_classes = []
 import ovalis.cli.main

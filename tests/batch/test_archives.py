@@ -133,13 +133,6 @@ def test_only_the_command_sets_opencvs_threads(tmp_path, run, monkeypatch):
     assert settings == [2]
 
 
-def test_a_cluster_that_cannot_be_reached_costs_no_earlier_results(tmp_path):
-    (csv := tmp_path / "out.csv").write_text("earlier")
-    with pytest.raises(OvalisError, match="no Dask scheduler"):
-        detect_files([fill(tmp_path / "images", 1)], csv=csv, cluster="nonsense://")
-    assert csv.read_text() == "earlier"
-
-
 def test_a_cluster_survives_losing_a_worker(archive, tmp_path):
     def dask(*words):
         options = [

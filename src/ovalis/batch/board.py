@@ -1,6 +1,7 @@
 """The task of `ovalis board`: measure, grade and report each board."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,16 @@ from ovalis.batch.streams import OptionalPath, Stream, absolute
 from ovalis.batch.task import OnOutcome, Outcome
 from ovalis.io.boards import BoardScans, find_boards
 from ovalis.io.files import protect_inputs
+from ovalis.io.overwriting import ResultFile, Signature, json_with_keys
 from ovalis.io.tables import format_fields
 from ovalis.lumber import GradingRules, grade, read_board, write_report
 from ovalis.lumber.report import REPORT_FILES, findings
+
+_REPORT_SIGNATURES: dict[str, Signature] = {
+    "knots.csv": re.compile(r"image,cx,cy,a,b,theta,score,label,(?!.*ignore).*\bface\b").match,
+    "board.json": json_with_keys("format_version", "length_assumed", "knot_faces"),
+    "report.html": re.compile("<title>Board report: ").search,
+}
 
 
 def measure_boards(
@@ -27,6 +35,7 @@ def measure_boards(
     out: OptionalPath = None,
     jobs: int | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     cluster: str | None = None,
     on_outcome: OnOutcome | None = None,
     **options: Any,
@@ -41,6 +50,7 @@ def measure_boards(
         out: a folder for the report. Each board of a folder gets a subfolder of its own name.
         jobs: the number of cores to use; by default all.
         resume: whether to go on with a stopped run over a folder. One board is done again.
+        overwrite: whether to replace an unfinished run, or files that are not reports.
         cluster: the address of a Dask scheduler.
         on_outcome: called with each outcome, the number of boards done and the number expected.
         **options: those of `ovalis.lumber.read_board`: `size` as width and thickness and
@@ -74,6 +84,8 @@ def measure_boards(
         for board in boards:
             inputs = [*board.faces, Path(limits)] if limits else board.faces
             protect_inputs([reports / board.name / name for name in REPORT_FILES], inputs)
+            for name, signature in _REPORT_SIGNATURES.items():
+                ResultFile(reports / board.name / name, "board", None, signature).check(overwrite)
     task = BoardTask(given[0].absolute(), Model.find(model), options, rules, reports)
     journal = None if alone else journal_beside(reports and reports / "reports")
     return run_task(
@@ -82,6 +94,7 @@ def measure_boards(
         journal,
         jobs=jobs,
         resume=resume and not alone,
+        overwrite=overwrite,
         cluster=cluster,
         on_outcome=on_outcome,
     )

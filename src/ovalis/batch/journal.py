@@ -26,6 +26,8 @@ class Journal(Strict):
     format_version: Literal[2] = _FORMAT_VERSION
     settings: dict[str, str]
     """The fingerprint of each setting."""
+    finished: bool = False
+    """Whether the run came to its end."""
     done: int = 0
     """The number of frames or boards, failures included."""
     names_digest: str = hashlib.sha256().hexdigest()
@@ -60,6 +62,15 @@ class Journal(Strict):
         if isinstance(content, dict) and content.get("format_version") != _FORMAT_VERSION:
             raise OvalisError("Cannot resume: another version of Ovalis began the run")
         return validate(content, Journal, path)
+
+    @staticmethod
+    def is_unfinished(path: Path) -> bool:
+        """Whether there is a journal here that a run could go on from, with work to lose."""
+        try:
+            earlier = Journal.load(path)
+        except OvalisError:
+            return False
+        return earlier.done > 0 and not earlier.finished
 
 
 def journal_beside(*outputs: Path | None) -> Path | None:

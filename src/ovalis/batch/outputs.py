@@ -13,26 +13,58 @@ from ovalis.batch.journal import Journal, fingerprints
 from ovalis.batch.streams import Stream
 from ovalis.batch.task import Outcome, Unit
 from ovalis.errors import OvalisError
+from ovalis.io.overwriting import ResultFile, sole_writer
 
 _JOURNAL_SECONDS = 1.0
 
 
 class Outputs:
-    """A context in which outcomes are added to the result files, one unit after another."""
+    """A context in which outcomes are added to the result files, one unit after another.
+
+    No other run can write the files meanwhile. They are not touched before the first outcome.
+    """
 
     def __init__(
         self,
+        task_name: str,
         streams: Mapping[str, Stream],
         settings: Mapping[str, object],
         journal_path: Path | None,
     ) -> None:
         self._streams = streams
+        self._results = {
+            name: ResultFile(stream.path, f"{task_name} {name}", stream.suffix, stream.begins_like)
+            for name, stream in streams.items()
+        }
         self._journal_path = journal_path
         paths = {name: str(stream.path) for name, stream in streams.items()}
         self.journal = Journal(settings=fingerprints({**settings, **paths}))
         self._names_digest = hashlib.sha256()
         self._files: dict[str, BinaryIO] = {}
+        self._is_open = False
         self._saved_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        for result in self._results.values():
+            result.check_name()
+        paths = [result.path for result in self._results.values()]
+        with ExitStack() as stack:
+            for path in paths or filter(None, [self._journal_path]):
+                stack.enter_context(sole_writer(path))
+            self._closing = stack.pop_all()
+        return self
+
+    def check_replaceable(self, overwrite: bool) -> None:
+        """Refuse to start afresh over an unfinished run, or over files that are not its results."""
+        for result in self._results.values():
+            result.check(overwrite)
+        # Without result files, only the journal knows of an unfinished run.
+        path = self._journal_path
+        if path and not self._results and not overwrite and Journal.is_unfinished(path):
+            raise OvalisError(
+                f"{path.parent} is from a run that did not finish. "
+                "Add --resume to go on with it, or --overwrite to start again."
+            )
 
     def resume(self, units: Iterator[Unit]) -> None:
         """Take up the earlier run's journal, and move `units` past those that it has done."""
@@ -56,25 +88,15 @@ class Outputs:
             path = self._streams[name].path
             if not path.exists() or path.stat().st_size < length:
                 raise OvalisError(f"Cannot resume: {path} has lost part of its results")
+        for result in self._results.values():
+            if result.was_edited():
+                raise OvalisError(f"Cannot resume: {result.path} has been changed since the run")
         self.journal = earlier
-
-    def __enter__(self) -> Self:
-        fresh = not self.journal.lengths
-        if fresh:
-            self._save()  # first, so that an older journal can never describe the new files
-        with ExitStack() as stack:
-            for name, stream in self._streams.items():
-                stream.path.parent.mkdir(parents=True, exist_ok=True)
-                self._files[name] = stack.enter_context(stream.path.open("ab"))
-            for name, file in self._files.items():
-                file.seek(file.truncate(self.journal.lengths.get(name, 0)))
-                if fresh:
-                    file.write(_encoded(self._streams[name].head))
-            self._closing = stack.pop_all()
-        return self
 
     def add(self, name: str, outcome: Outcome) -> None:
         """Write the entries of the unit with this name, and count it as done."""
+        if not self._is_open:
+            self._open()
         for stream_name, entry in outcome.entries.items():
             stream, file = self._streams[stream_name], self._files[stream_name]
             first = file.tell() == len(_encoded(stream.head))
@@ -91,9 +113,28 @@ class Outputs:
                 self._closing.close()
             return
         with self._closing:
+            if not self._is_open:
+                self._open()
+            self.journal.finished = True
             self._save()  # before the tails, so that a finished run can take up further files
             for name, file in self._files.items():
                 file.write(_encoded(self._streams[name].tail))
+                file.flush()
+                self._results[name].mark_finished()
+
+    def _open(self) -> None:
+        """Cut the files to what the journal vouches for. Until now no earlier result is lost."""
+        fresh = not self.journal.lengths
+        for name, stream in self._streams.items():
+            self._files[name] = self._closing.enter_context(stream.path.open("ab"))
+        self._is_open, self.journal.finished = True, False
+        if self._journal_path:  # first, so that an older journal can never describe the new files
+            self.journal.save(self._journal_path)
+        for name, file in self._files.items():
+            self._results[name].mark_begun()
+            file.seek(file.truncate(self.journal.lengths.get(name, 0)))
+            if fresh:
+                file.write(_encoded(self._streams[name].head))
 
     def _count_name(self, name: str) -> None:
         self._names_digest.update(os.fsencode(name) + b"\0")

@@ -19,6 +19,7 @@ def run_task(
     *,
     jobs: int | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     cluster: str | None = None,
     on_outcome: OnOutcome | None = None,
 ) -> Journal:
@@ -31,6 +32,7 @@ def run_task(
         journal_path: where progress is recorded; None for a run that cannot be resumed.
         jobs: the number of cores to use; by default all.
         resume: whether to go on from the journal of an earlier run.
+        overwrite: whether to replace files that are not finished results of this task.
         cluster: the address of a Dask scheduler, whose workers then do the work.
         on_outcome: called with each outcome, the number of units done and the number expected.
 
@@ -39,19 +41,23 @@ def run_task(
     """
     if resume and not journal_path:
         raise OvalisError("--resume needs the outputs of the run to go on with")
+    if resume and overwrite:
+        raise OvalisError("Give --resume to go on or --overwrite to start again, not both")
     rest = iter(units)
     first = list(itertools.islice(rest, 1))  # reaching a stack adds its pages to the length hint
     waiting = itertools.chain(first, rest)
     plan = Plan.for_units(length_hint(units), jobs, cluster)
 
     streams = task.streams(task.model.load(plan.threads))
-    outputs = Outputs(streams, {"model": task.model.digest, **task.settings()}, journal_path)
-    if resume:
-        outputs.resume(waiting)
-    remaining = length_hint(units) - outputs.journal.done
-    with open_workers(plan, remaining) as workers, outputs:
-        for unit, outcome in workers.outcomes_in_order(task, waiting):
-            outputs.add(unit.name, outcome)
-            if on_outcome:
-                on_outcome(outcome, outputs.journal.done, length_hint(units))
+    settings = {"model": task.model.digest, **task.settings()}
+    with Outputs(type(task).__name__, streams, settings, journal_path) as outputs:
+        if resume:
+            outputs.resume(waiting)
+        else:
+            outputs.check_replaceable(overwrite)
+        with open_workers(plan, length_hint(units) - outputs.journal.done) as workers:
+            for unit, outcome in workers.outcomes_in_order(task, waiting):
+                outputs.add(unit.name, outcome)
+                if on_outcome:
+                    on_outcome(outcome, outputs.journal.done, length_hint(units))
     return outputs.journal

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ovalis.csv_text import format_rows
-from ovalis.errors import OvalisError
 from ovalis.io.files import protect_inputs
-from ovalis.io.folders import IMAGE_SUFFIXES
 
 OptionalPath: TypeAlias = str | os.PathLike[str] | None
+_TELLING_COLUMNS = 9
+"""Results always begin with the same nine columns. Labels have eight of them at most."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,19 @@ class CsvTable:
 
     path: Path
     columns: Sequence[str]
+    suffix = ".csv"
     tail = ""
 
     @property
     def head(self) -> str:
         """The text before the first entry."""
         return format_rows([self.columns])
+
+    def begins_like(self, start: str) -> bool:
+        """Whether a file has this table's header, or that of a run with fewer options."""
+        columns = start.partition("\r\n")[0].split(",")
+        leading = list(self.columns[:_TELLING_COLUMNS])
+        return columns[: len(leading)] == leading and set(columns) <= set(self.columns)
 
     def text(self, entry: str | Mapping[str, object], first: bool) -> str:
         """An entry as it is written. A column that a row lacks stays empty."""
@@ -40,12 +47,17 @@ class JsonList:
 
     path: Path
     key: str
+    suffix = ".json"
     tail = "\n]}\n"
 
     @property
     def head(self) -> str:
         """The text before the first entry."""
         return f'{{"format_version": 1, "{self.key}": ['
+
+    def begins_like(self, start: str) -> bool:
+        """Whether a file begins as this one does."""
+        return start.startswith(self.head + "\n")
 
     def text(self, entry: str, first: bool) -> str:
         """An entry as it is written, on a line of its own."""
@@ -61,10 +73,5 @@ def absolute(path: OptionalPath) -> Path | None:
 
 
 def check_result_files(files: list[Path | None], inputs: Iterable[Path], resume: bool) -> None:
-    """Refuse result files that would overwrite an image, labels, an input or each other."""
-    for file in filter(None, files):
-        if file.suffix.lower() in IMAGE_SUFFIXES:
-            raise OvalisError(f"{file} is the name of an image, not of a results file")
-        if file.name.lower() == "labels.csv" and file.exists() and not resume:
-            raise OvalisError(f"{file} holds labels and will not be overwritten")
+    """Refuse result files that are inputs or each other."""
     protect_inputs(files, inputs)

@@ -39,6 +39,11 @@ Json = Annotated[
     Path | None, typer.Option("--json", metavar="FILE", help="Save the results as JSON.")
 ]
 
+Overwrite = Annotated[
+    bool,
+    typer.Option("--overwrite", help="Replace files that are not this command's finished results."),
+]
+
 
 def printable(text: str) -> str:
     """Escape control characters, so that a file name cannot move the cursor or start a line."""

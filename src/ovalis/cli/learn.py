@@ -9,8 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ovalis.cli.console import Json, Model, Set, note, progress_bar, say, say_fields
-from ovalis.errors import OvalisError
+from ovalis.cli.console import Json, Model, Overwrite, Set, note, progress_bar, say, say_fields
 
 _PAPER_EPOCHS = 20
 
@@ -26,6 +25,7 @@ def evaluate(
         bool, typer.Option("--excuse-other-rims", help="The set labels one rim of each object.")
     ] = False,
     json: Json = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score a model against a labelled set.
 
@@ -34,13 +34,15 @@ def evaluate(
     from ovalis import evaluation
     from ovalis.api import Detector
     from ovalis.io.files import protect_inputs, write_text
-    from ovalis.io.labels.formats import holds_labels
+    from ovalis.io.overwriting import ResultFile, json_with_keys
     from ovalis.io.sets import LabelledImage, read_set
 
     detector, images = Detector(model), read_set(labels)
     protect_inputs([json], [labels, *detector.folder.iterdir(), *(image.path for image in images)])
-    if json and json.is_file() and json.stat().st_size and holds_labels(json):
-        raise OvalisError(f"{json} holds labels and will not be overwritten")
+    signature = json_with_keys("f1_per_image", "count_error", "false_alarms")
+    scores_file = json and ResultFile(json, "scores", ".json", signature)
+    if scores_file:
+        scores_file.check(overwrite)
     with progress_bar("Evaluating") as advance:
 
         def counted() -> Iterator[LabelledImage]:
@@ -54,8 +56,9 @@ def evaluate(
     say_fields(figures)
     if not any((~image.ellipses.ignore).any() for image in images):
         note("The set has nothing to find, so only `false_alarms` says anything of the model.")
-    if json:
-        write_text(json, json_module.dumps(figures, indent=2) + "\n")
+    if scores_file:
+        write_text(scores_file.path, json_module.dumps(figures, indent=2) + "\n")
+        scores_file.mark_finished()
 
 
 def train(

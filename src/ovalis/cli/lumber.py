@@ -1,5 +1,6 @@
 """The commands for whole boards: `align`, `board` and `match`."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from ovalis.cli.batch import Cluster, Jobs, Resume, run_and_report, say_total
-from ovalis.cli.console import Model, say
+from ovalis.cli.console import Model, Overwrite, say
 from ovalis.errors import OvalisError
 from ovalis.options import parse_mm_per_px, parse_size
 
@@ -29,6 +30,7 @@ def align(
         float | None, typer.Option("--k", help="paper: the order of the norm [default: 2].")
     ] = None,
     max_shift: Annotated[int | None, typer.Option(help="paper: in pixels [default: 64].")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Straighten a scan of a board that bumped on its way through.
 
@@ -37,9 +39,15 @@ def align(
     from ovalis.csv_text import format_rows
     from ovalis.io.files import protect_inputs, write_text
     from ovalis.io.images import read_image, write_image
+    from ovalis.io.overwriting import ResultFile
     from ovalis.lumber.align import align as straighten
 
     protect_inputs([out, shifts], [scan])
+    image_file = ResultFile(out, "aligned scan")
+    signature = re.compile("line,shift\r\n").match
+    shifts_file = ResultFile(shifts, "shifts", ".csv", signature) if shifts else None
+    for file in filter(None, [image_file, shifts_file]):
+        file.check(overwrite)
     given = {"n": n, "p": p, "k": k, "max_shift": max_shift}
     settings = {name: value for name, value in given.items() if value is not None}
     pixels = read_image(scan)
@@ -48,8 +56,11 @@ def align(
     except OvalisError as error:
         raise OvalisError(f"{scan}: {error}") from None
     write_image(out, aligned.pixels)
-    if shifts:
-        write_text(shifts, format_rows([("line", "shift"), *enumerate(aligned.shifts.tolist())]))
+    image_file.mark_finished()
+    if shifts_file:
+        rows = [("line", "shift"), *enumerate(aligned.shifts.tolist())]
+        write_text(shifts_file.path, format_rows(rows))
+        shifts_file.mark_finished()
     say(
         f"{out}: {len(aligned.shifts)} lines shifted by {aligned.shifts.min()} to {aligned.shifts.max()} px"
     )
@@ -79,6 +90,7 @@ def board(
     model: Model = "knots",
     jobs: Jobs = None,
     resume: Resume = False,
+    overwrite: Overwrite = False,
     cluster: Cluster = None,
 ) -> None:
     """Find and measure a whole board's knots, and join four faces in 3-D.
@@ -95,6 +107,7 @@ def board(
         out=out,
         jobs=jobs,
         resume=resume,
+        overwrite=overwrite,
         cluster=cluster,
         size=parse_size(size) if size else None,
         length=length,
@@ -117,16 +130,19 @@ def match(
     csv: Annotated[
         Path, typer.Option(metavar="FILE", help="Save the table with its `knot` column here.")
     ],
+    overwrite: Overwrite = False,
 ) -> None:
     """Group a table of knot faces into knots.
 
     Example: ovalis match faces.csv --size 5.5x1.5 --csv knots.csv
     """
     from ovalis.io.files import protect_inputs, write_text
+    from ovalis.io.overwriting import ResultFile
     from ovalis.lumber.face_table import match_table
     from ovalis.lumber.section import Section
 
     protect_inputs([csv], [table])
-    text, faces, knots = match_table(table, Section(*parse_size(size)))
-    write_text(csv, text)
+    with ResultFile(csv, "matched faces", ".csv").writing(overwrite):
+        text, faces, knots = match_table(table, Section(*parse_size(size)))
+        write_text(csv, text)
     say(f"{faces} faces make {knots} knots")

@@ -1,7 +1,5 @@
 """The table of label formats. A new format is a module with a `Format`, and a line here."""
 
-from pathlib import Path
-
 from ovalis.errors import OvalisError
 from ovalis.io.labels import coco, cvat, label_studio, labelme, masks, native, via, yolo
 from ovalis.io.labels.format import Format, Source, reading
@@ -27,11 +25,6 @@ def recognise(source: Source) -> Format | None:
     """The format of a label file or folder, or None if it holds no labels."""
     with reading(source.path):
         return next((entry for entry in FORMATS if entry.recognise(source)), None)
-
-
-def holds_labels(file: Path) -> bool:
-    """Whether a file is a label file of any known format."""
-    return recognise(Source(file, file.parent)) is not None
 
 
 def writable_format(name: str) -> Format:

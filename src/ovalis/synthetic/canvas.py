@@ -60,14 +60,20 @@ class Canvas:
         self._grain = mottle(rng, _GRAIN, _GRAIN).astype(np.float32)
         self._top = np.zeros((self.height, self.width), np.int32)  # the thing seen at each pixel
         self._thing = 0
-        self._rims: list[tuple[Floats, int, bool]] = []
+        self.kind = 0  # things of one kind have the same look and about the same size
+        self._rims: list[tuple[Floats, int, bool, int]] = []
+
+    def begin_kind(self) -> None:
+        """What is labelled from now on is of another kind."""
+        self.kind += 1
 
     def begin_thing(self) -> None:
         """What is painted from now on hides the rims labelled so far."""
         self._thing += 1
 
     def label(self, shape: Floats, doubtful: bool = False) -> None:
-        self._rims.append((shape, self._thing, doubtful))
+        """Note a rim of the present thing. A doubtful one need not be found."""
+        self._rims.append((shape, self._thing, doubtful, self.kind))
 
     def paint(
         self,
@@ -99,16 +105,18 @@ class Canvas:
             self._top[mask > 127] = self._thing
 
     def blank_mask(self) -> Array:
+        """An empty mask for `stencil`."""
         return np.zeros((self.height, self.width), np.uint8)
 
     def truth(self, least_contrast: float, background: Array | None = None) -> Ellipses:
         """The labelled rims. Those mostly hidden, or too faint to see, are marked `ignore`.
 
-        With the `background` that they were painted on, so are those lost in its texture.
+        With the `background` that they were painted on, so are those lost in its texture. `kind`
+        numbers the kinds of thing, and `rim` the rims of each thing.
         """
         if not self._rims:
-            return Ellipses(columns={"ignore": False})
-        shapes, things, doubtful = map(np.array, zip(*self._rims, strict=True))
+            return Ellipses(columns={"ignore": False, "kind": 0, "rim": 0})
+        shapes, things, doubtful, kinds = map(np.array, zip(*self._rims, strict=True))
         grown = [shapes + np.array([0, 0, step, step, 0]) for step in (-1.3, 0, 1.3)]
         points = np.stack([outline_points(ring, 24) for ring in grown]).round().astype(int)
         x, y = points[..., 0].clip(0, self.width - 1), points[..., 1].clip(0, self.height - 1)
@@ -123,7 +131,9 @@ class Canvas:
             doubtful |= contrast.mean(axis=1) < 1.4 * np.median(contrast_in(background), axis=1)
         total = inside.sum(axis=1).clip(1)
         clear = (open_to_view & (contrast > least_contrast)).sum(axis=1) / total
-        rims = Ellipses(shapes, label="round", columns={"ignore": doubtful | (clear < 0.45)})
+        rim = np.arange(len(things)) - np.searchsorted(things, things)
+        columns = {"ignore": doubtful | (clear < 0.45), "kind": kinds, "rim": rim}
+        rims = Ellipses(shapes, label="round", columns=columns)
         return rims[open_to_view.sum(axis=1) / total > 0.2]
 
 

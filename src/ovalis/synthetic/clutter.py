@@ -167,6 +167,18 @@ def specks(canvas: Canvas) -> None:
         canvas.paint(speck, fill, opacity=rng.uniform(0.3, 0.8))
 
 
+def spatter(canvas: Canvas, ground: Floats) -> None:
+    """Stains, crumbs and chipped paint: plain to see and about as wide as long, but not round."""
+    rng = canvas.rng
+    fill = contrasting(rng, ground)
+    for x, y in rng.uniform(0, (canvas.width, canvas.height), (int(log_uniform(rng, 1, 25)), 2)):
+        size = log_uniform(rng, 3, 16)
+        spot = np.array([x, y, size, size * rng.uniform(0.4, 0.9), rng.uniform(0, 4)])
+        boundary, softness = lumpy(rng, rng.uniform(0.11, 0.25)), rng.uniform(1, 2 + size / 2)
+        shade, opacity = Shade(grain=rng.uniform(0, 0.3)), rng.uniform(0.15, 0.8)
+        canvas.paint(spot, fill, shade, boundary=boundary, softness=softness, opacity=opacity)
+
+
 def flecks(canvas: Canvas) -> None:
     """Chips, pits and sparkles: as large as the smallest holes, but ragged and faint."""
     rng = canvas.rng

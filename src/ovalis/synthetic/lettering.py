@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ovalis.arrays import Floats, Pixels
 from ovalis.synthetic.canvas import BLACK, WHITE, Canvas
-from ovalis.synthetic.noise import log_uniform
+from ovalis.synthetic.noise import log_uniform, noise
 from ovalis.synthetic.textures import contrasting
 
 _ALPHABETS = (
@@ -22,6 +22,7 @@ _ALPHABETS = (
     string.ascii_lowercase + "ooooabdegp",
     string.ascii_letters + string.digits * 3 + "OOoo00#%&-.:@",
 )
+_LOOPED = "666999888235abdegpqBCDGPQRS@&"
 _FONT_SIZES = (12, 20, 32, 52, 84)  # px; text is drawn at the nearest and then resampled
 
 
@@ -120,6 +121,26 @@ def paragraphs(canvas: Canvas, ground: Floats) -> None:
         for line in range(rng.integers(1, 2 + int(70 / em))):
             text = " ".join(random_word(rng) for _ in range(rng.integers(1, 2 + int(30 / em))))
             write(canvas, text, style, centre + plane @ (0, 1.2 * em * line), plane * em)
+
+
+def lone_characters(canvas: Canvas, ground: Floats) -> None:
+    """Scattered digits and short marks with loops in them, as on keys, dials and rulers; some worn."""
+    rng, clean = canvas.rng, canvas.pixels.copy()
+    plane, style = _random_plane(rng), random_style(canvas, ground, embossed_share=0.35)
+    em = log_uniform(rng, 12, 70)
+    for _ in range(rng.integers(2, 4 + int(canvas.width / em))):
+        text = str(rng.choice(list(_LOOPED)))
+        if rng.random() < 0.45:
+            text = "".join(
+                rng.permutation([text if rng.random() < 0.3 else "0", *random_word(rng, 2)])[:2]
+            )
+        if rng.random() < 0.3:
+            style = random_style(canvas, ground, embossed_share=0.35)
+        centre = rng.uniform(0.03, 0.97, 2) * (canvas.width, canvas.height)
+        write(canvas, text, style, centre, plane * em * rng.uniform(0.8, 1.25))
+    if rng.random() < 0.4:
+        wear = noise(rng, canvas.height, canvas.width, em / rng.uniform(3, 10))
+        canvas.stencil((wear * 150 + 40).clip(0, 230), clean)
 
 
 def graduations(canvas: Canvas, ground: Floats) -> None:

@@ -203,6 +203,20 @@ def ball(rng: Generator, setting: Setting) -> Painter:
     return paint
 
 
+def lit_ball(rng: Generator, setting: Setting) -> Painter:
+    """A ball under a hard lamp, whose shadow lies beside it with an edge as clean as its own."""
+    paint_ball = ball(rng, setting)
+    reach, depth, length = rng.uniform(0.8, 1.9), rng.uniform(0.25, 0.8), rng.uniform(0.6, 1.3)
+
+    def paint(canvas: Canvas, shape: Floats) -> None:
+        x, y = shape[:2] + setting.shadow * shape[3] * reach
+        cast = np.array([x, y, shape[3] * length, shape[3] * 0.95, setting.light])
+        canvas.paint(cast, BLACK, softness=1 + 0.12 * shape[3], opacity=depth)
+        paint_ball(canvas, shape)
+
+    return paint
+
+
 def blob(rng: Generator, setting: Setting) -> Painter:
     """A colony, a cell, a droplet or a particle: ragged, soft or faint, and merging with others."""
     fill = contrasting(rng, setting.ground)

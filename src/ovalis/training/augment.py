@@ -13,7 +13,7 @@ from ovalis.geometry.gaussian import transform
 from ovalis.geometry.outline import visible_parts
 from ovalis.pixels import MID_GREY
 from ovalis.synthetic.noise import log_uniform
-from ovalis.training.samples import IGNORED, Sample, Source, mixture
+from ovalis.training.samples import DECOY, IGNORED, Sample, Source, mixture
 
 Range = tuple[float, float]
 _LUMINANCE = np.array([0.299, 0.587, 0.114])
@@ -82,6 +82,7 @@ def label_crop(crop: Sample, by_visible_part: bool) -> Sample:
     height, width = crop.pixels.shape[:2]
     middle = np.array([width - 1, height - 1]) / 2
     near = (np.abs(crop.params[:, :2] - middle) < middle + crop.params[:, 2:3]).all(axis=1)
+    near &= crop.classes != DECOY
     params, classes = crop.params[near], crop.classes[near]
     parts, share = visible_parts(params, width, height)
     seen = share > (0.01 if by_visible_part else 0.2)

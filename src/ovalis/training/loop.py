@@ -13,17 +13,19 @@ from torch import nn
 
 from ovalis.errors import OvalisError
 from ovalis.training.optimisers import make_optimisers
-from ovalis.training.samples import Source
 from ovalis.training.schedule import Progress, Schedule
 
 Objective = TypeVar("Objective", bound=nn.Module)
 _CHECKPOINT_SECONDS = 30.0
-_AVERAGE_EVERY = 4
+_AVERAGE_EVERY = 4  # steps
+_WARM_UP_STEPS = 30
+_DECAY_SHARE = 0.7  # the rate falls evenly over this last part of a run
+_LAST_RATE = 0.02  # of the full one
 
 
 def fit(
     objective: Objective,
-    source: Source,
+    source: Callable[[np.random.Generator], Any],
     schedule: Schedule,
     checkpoint: Path | None = None,
     on_step: Callable[[Progress], None] = lambda progress: None,
@@ -66,7 +68,9 @@ def fit(
             # Saved before the update, when these weights are known to give a finite loss.
             _save(checkpoint, parts, step, time.monotonic() - began)
             saved = time.monotonic()
-        rate = min((step + 1) / 30, 1, 0.02 + (1 - share) / 0.7)
+        rate = min((step + 1) / _WARM_UP_STEPS, 1)
+        if schedule.decay:
+            rate = min(rate, _LAST_RATE + (1 - share) / _DECAY_SHARE)
         with half_precision:  # Muon's matrix products
             for optimiser in optimisers:
                 for group in optimiser.param_groups:

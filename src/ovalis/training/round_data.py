@@ -1,6 +1,7 @@
 """What the `round` model learns from: rendered scenes, with photographs mixed in."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -8,15 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ovalis.api import Detector
 from ovalis.arrays import Pixels
+from ovalis.detectors.picture import Picture
 from ovalis.errors import OvalisError
+from ovalis.evaluation import Rules, match
 from ovalis.geometry import Ellipses
 from ovalis.io.sets import read_set
 from ovalis.pixels import resize_by, to_rgb
-from ovalis.synthetic.scenes import render_scene
+from ovalis.synthetic.scenes import render_hard_scene, render_scene
 from ovalis.training.augment import crops, pyramid_crops
 from ovalis.training.recipes import PHOTO_AUGMENTATION, SCENE_AUGMENTATION
-from ovalis.training.samples import IGNORED, Sample, Source, mixture
+from ovalis.training.samples import DECOY, IGNORED, Sample, Source, mixture
 
 
 class PhotoSet(NamedTuple):
@@ -63,9 +67,16 @@ PHOTO_SETS = {
 LEFT_OUT = ("kinds/coins", "kinds/pills", "kinds/balls", "nothing/fabric")
 """The sets that `round-base` never sees, so that they can measure it on kinds that are new to it."""
 
+HARD_SHARE = 0.33
+"""Of the rendered scenes, once the network has learnt the ordinary ones."""
+
+Renderer = Callable[
+    [np.random.Generator, int, Sequence[Pixels], Sequence[Path]], tuple[Pixels, Ellipses]
+]
 _SCENE_SHARE = 0.6
 _SCENE_SIDE = 224  # px
-_SCENES = 30_000  # each is kept once rendered, which takes 4.5 GB and saves two thirds of the time
+_DECOY_SCORE = 0.33  # a false alarm that scores more is worth practising on
+_MOST_DECOYS = 10  # in one photograph
 _BARE_SIDE = 320  # px, of a patch of a photograph that serves as a surface
 
 
@@ -76,12 +87,25 @@ class Materials(NamedTuple):
     fonts: list[Path]
 
 
-def round_source(data: Path, seed: int, left_out: Collection[str] = ()) -> Source:
-    """Crops of rendered scenes and of every set in `PHOTO_SETS` but those left out."""
-    sources = [(_SCENE_SHARE, _scene_crops(read_materials(data, left_out), seed))]
+def first_source(data: Path, seed: int) -> Source:
+    """Crops of ordinary scenes, and of the photographs but those in `LEFT_OUT`."""
+    scenes = _scene_crops(render_scene, 30_000, read_materials(data, LEFT_OUT), seed)
+    names = [name for name in PHOTO_SETS if name not in LEFT_OUT]
+    photographs = [(PHOTO_SETS[n].share, _photo_crops(read_photographs(data, n))) for n in names]
+    return mixture([(_SCENE_SHARE, scenes), *photographs])
+
+
+def harder_source(data: Path, seed: int, earlier: Detector, left_out: Collection[str]) -> Source:
+    """Crops of ordinary and hard scenes, and of photographs, often where `earlier` is wrong."""
+    materials = read_materials(data, left_out)
+    sources = [
+        (_SCENE_SHARE * (1 - HARD_SHARE), _scene_crops(render_scene, 11_000, materials, seed)),
+        (_SCENE_SHARE * HARD_SHARE, _scene_crops(render_hard_scene, 6_000, materials, seed)),
+    ]
     for name, use in PHOTO_SETS.items():
         if name not in left_out:
-            sources.append((use.share, _photo_crops(read_photographs(data, name))))
+            images = [_with_decoys(image, earlier) for image in read_photographs(data, name)]
+            sources.append((use.share, _photo_crops(images)))
     return mixture(sources)
 
 
@@ -118,15 +142,33 @@ def scene_sample(pixels: Pixels, truth: Ellipses) -> Sample:
     return Sample(pixels, truth.params, np.where(truth.columns["ignore"], IGNORED, 0))
 
 
-def _scene_crops(materials: Materials, seed: int) -> Source:
-    """Crops of numbered scenes. A scene depends only on its number, so a resumed run repeats."""
+def sample_truth(sample: Sample) -> Ellipses:
+    """A training example's labels, as they are scored."""
+    return Ellipses(sample.params, columns={"ignore": sample.classes == IGNORED})
+
+
+def _scene_crops(render: Renderer, count: int, materials: Materials, seed: int) -> Source:
+    """Crops of numbered scenes. A scene depends only on its number, so a resumed run repeats.
+
+    Each is kept once it is rendered, at 150 kB, because rendering costs two training crops.
+    """
 
     @cache
     def scene(number: int) -> Sample:
-        rng = np.random.default_rng([seed, number, _SCENES])
-        return scene_sample(*render_scene(rng, _SCENE_SIDE, *materials))
+        rng = np.random.default_rng([seed, number, count])
+        return scene_sample(*render(rng, _SCENE_SIDE, *materials))
 
-    return lambda rng: crops([scene(int(rng.integers(_SCENES)))], SCENE_AUGMENTATION)(rng)
+    return lambda rng: crops([scene(int(rng.integers(count)))], SCENE_AUGMENTATION)(rng)
+
+
+def _with_decoys(image: Sample, earlier: Detector) -> Sample:
+    """The image with the finder's worst false alarms marked, so that crops often show them."""
+    raw = earlier.finder(Picture(image.pixels), earlier.card, (0, math.inf))
+    found = Ellipses(raw.params, raw.score)[raw.score > _DECOY_SCORE]
+    false = found[match(found, sample_truth(image), Rules(excuse_other_rims=True)).false]
+    decoys = false.params[np.argsort(-false.score)[:_MOST_DECOYS]]
+    classes = np.concatenate([image.classes, np.full(len(decoys), DECOY)])
+    return replace(image, params=np.concatenate([image.params, decoys]), classes=classes)
 
 
 def _photo_crops(images: Sequence[Sample]) -> Source:

@@ -15,6 +15,8 @@ from ovalis.pixels import resize_by, to_8_bit, to_rgb
 
 IGNORED = -1
 """The class of an outline that is neither to be found nor held against the network."""
+DECOY = -2
+"""The class of an outline that is only a place worth cropping. Augmentation drops it."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ class Schedule:
     muon: bool = True
     output_boost: float = 1.0
     """The factor on the rate of the layers that Muon does not take, new outputs among them."""
+    decay: bool = True
+    """Whether the rate falls towards the end. A run that another goes on from need not."""
     seed: int = 0
 
     def share_done(self, step: int, seconds: float) -> float:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ovalis.api import Detector
 from ovalis.arrays import Pixels
 from ovalis.detectors.card import ModelCard
 from ovalis.detectors.rcnn.proposals import RcnnSettings
@@ -27,7 +28,7 @@ from ovalis.training import recipes
 from ovalis.training.augment import crops
 from ovalis.training.dense.trainer import train_dense
 from ovalis.training.rcnn.trainer import train_rcnn
-from ovalis.training.round_data import LEFT_OUT, round_source, scene_sample
+from ovalis.training.round_data import LEFT_OUT, first_source, harder_source, scene_sample
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample, Source, at_working_scale
 from ovalis.training.schedule import Progress, Schedule
@@ -61,16 +62,25 @@ def knots_rcnn(data: Path, out: Path, start: Path | None) -> ModelCard:
     return train_rcnn(card, _knot_crops(data), schedule, validation, out, start, _print_progress)
 
 
+def round_start(data: Path, out: Path, start: Path | None) -> ModelCard:
+    """The first steps of the finder of `round`, on ordinary scenes."""
+    schedule = Schedule(steps=5_000, decay=False)
+    source = first_source(data, schedule.seed)
+    return _train_finder("round-start", source, schedule, data, out, None)
+
+
 def round_base(data: Path, out: Path, start: Path | None) -> ModelCard:
-    """The first stage of `round`. It has seen no logs, so it also serves to measure teaching."""
-    card = recipes.ROUND_CARD.model_copy(update=_origin("round-base", RENDERED, WASHERS, KNOTS))
-    return _train_round(card, data, out, None, Schedule(steps=30_000))
+    """The finder that never sees the sets in `LEFT_OUT`, so that they can measure it."""
+    schedule = Schedule(steps=14_000, seed=1)
+    source = harder_source(data, schedule.seed, Detector(_needed(start), 1), LEFT_OUT)
+    return _train_finder("round-base", source, schedule, data, out, start)
 
 
 def round_final(data: Path, out: Path, start: Path | None) -> ModelCard:
-    origin = _origin("round", RENDERED, LOGS, WASHERS, KNOTS, start="round-base")
-    schedule = Schedule(steps=23_000, learning_rate=3e-3, seed=1)
-    return _train_round(recipes.ROUND_CARD.model_copy(update=origin), data, out, start, schedule)
+    """The finder of `round`, which learns from everything."""
+    schedule = Schedule(steps=9_000, learning_rate=2e-3, seed=2)
+    source = harder_source(data, schedule.seed, Detector(_needed(start), 1), ())
+    return _train_finder("round", source, schedule, data, out, start)
 
 
 def circles_svm(
@@ -104,19 +114,20 @@ def circles_svm(
         return train_svm(card, images, validation, out, features=features)
 
 
-def _train_round(
-    card: ModelCard, data: Path, out: Path, start: Path | None, schedule: Schedule
+def _train_finder(
+    name: str, source: Source, schedule: Schedule, data: Path, out: Path, start: Path | None
 ) -> ModelCard:
-    with_logs = LOGS in card.training_data
-    with tempfile.TemporaryDirectory() as scratch:
-        validation = [
-            Validation(_rendered_set(Path(scratch), render_scene, 150), name="rendered"),
-            Validation(read_set(data / "washers/val"), Rules(excuse_other_rims=True), "washers"),
-        ]
-        if with_logs:
-            validation.append(Validation(read_set(data / "logs/val"), Rules(rims="outer"), "logs"))
-        source = round_source(data, schedule.seed, () if start else LEFT_OUT)
-        return train_dense(card, source, schedule, validation, out, start, _print_progress)
+    card = recipes.ROUND_CARD.model_copy(update={"stages": [], "least_score": 0.2})
+    validation = [
+        Validation(read_set(data / "washers/val"), Rules(excuse_other_rims=True), "washers"),
+        Validation(read_set(data / "logs/val"), Rules(rims="outer"), "logs"),
+    ]
+    return train_dense(card, source, schedule, validation, out, start, _print_progress)
+
+
+def _needed(start: Path | None) -> Path:
+    assert start
+    return start
 
 
 def _knot_crops(data: Path) -> Source:
@@ -152,6 +163,7 @@ def _print_progress(progress: Progress) -> None:
 RECIPES: dict[str, Callable[[Path, Path, Path | None], ModelCard]] = {
     "knots": knots,
     "knots-rcnn": knots_rcnn,
+    "round-start": round_start,
     "round-base": round_base,
     "round": round_final,
     "circles-svm": circles_svm,

@@ -43,7 +43,7 @@ def test_threshold_and_size_range_only_filter(find_round, seed):
 
 def test_a_new_stage_is_one_module_and_one_line(tmp_path, monkeypatch):
     module = ModuleType("left_half")
-    module.open_stage = lambda folder, card, settings: (
+    module.open_stage = lambda folder, card, settings, threads: (
         lambda picture, found: found[found.cx < settings["share"] * picture.pixels.shape[1]]
     )
     monkeypatch.setitem(sys.modules, "left_half", module)

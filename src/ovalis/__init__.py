@@ -9,6 +9,7 @@ from ovalis.errors import OvalisError
 if TYPE_CHECKING:
     from ovalis import lumber
     from ovalis.api import Detector, detect, draw, load, refine
+    from ovalis.detectors.examples import Examples
     from ovalis.evaluation import evaluate
     from ovalis.gauging.calibration import Calibration
     from ovalis.geometry import Ellipses
@@ -23,6 +24,7 @@ __all__ = [
     "Calibration",
     "Detector",
     "Ellipses",
+    "Examples",
     "OvalisError",
     "Spec",
     "calibrate",
@@ -41,6 +43,7 @@ __all__ = [
 _HOMES = {
     "Calibration": "gauging.calibration",
     "Ellipses": "geometry",
+    "Examples": "detectors.examples",
     "Spec": "inspection.spec",
     "calibrate": "inspection.calibrate",
     "evaluate": "evaluation",

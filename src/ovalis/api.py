@@ -1,7 +1,9 @@
 """`detect`, `load`, `refine` and `draw`, and the `Detector` behind them."""
 
+import math
 import os
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import cv2
@@ -11,15 +13,22 @@ from numpy.typing import ArrayLike
 from ovalis import drawing
 from ovalis.arrays import Pixels
 from ovalis.detectors.card import SHIPPED, find_model, read_card, shipped_models
+from ovalis.detectors.examples import Examples, place_of
+from ovalis.detectors.like import Marks, Matcher
+from ovalis.detectors.likeness import Traits
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.pipeline import open_pipeline
 from ovalis.errors import OvalisError
+from ovalis.fitting.brightness import with_brightness
 from ovalis.fitting.subpixel import fit_outlines
-from ovalis.gauging.filters import DiameterRange, size_range
+from ovalis.gauging.filters import DiameterRange, Filters, Polarity
 from ovalis.gauging.millimetres import Scale, picture_origin
+from ovalis.gauging.regions import RegionsLike
 from ovalis.geometry import Ellipses
 from ovalis.geometry.rims import Rims, number_objects, select_rims
 from ovalis.io.images import ImageLike, as_pixels
+from ovalis.io.labels.labelled import LabelledImage
+from ovalis.io.sets import read_set
 from ovalis.parallel import core_count
 
 
@@ -47,16 +56,26 @@ class Detector:
         *,
         threshold: float | None = None,
         diameter: DiameterRange | None = None,
+        diameter_mm: DiameterRange | None = None,
+        like: Marks | Examples | str | os.PathLike[str] | None = None,
+        region: RegionsLike = None,
+        polarity: Polarity | None = None,
         rims: Rims = "all",
         scale: Scale | None = None,
         bgr: bool = False,
     ) -> Ellipses:
-        """Find the outlines in one image. The filters never change an outline or its score.
+        """Find the outlines in one image. Only `like` changes a score; the rest are filters.
 
         Args:
             image: a path, a NumPy array (grey or RGB) or a Pillow image.
             threshold: the least score, from 0 to 1; by default the model's own.
             diameter: the least and the greatest diameter in pixels. Either may be None.
+            diameter_mm: the same in millimetres, which needs `scale`.
+            like: find only things like these: points (x, y) or outlines in this image, a label
+                file, or the result of `examples`. A score is then the chance of being such a thing.
+            region: a rectangle (x, y, width, height) in pixels or a mask of the image's size, or
+                a list of them. Objects whose centre lies in one are kept, with its number.
+            polarity: keep outlines that are "dark" or "bright" inside, against their surroundings.
             rims: "all" outlines of each object, or only its "inner" or "outer" one.
             scale: millimetres per pixel, as one number or as (x, y), or a `Calibration`.
             bgr: whether an array's channels are blue, green and red, as OpenCV gives them.
@@ -71,19 +90,92 @@ class Detector:
             array([4.])
         """
         threshold = self.card.threshold if threshold is None else threshold
-        if not 0 <= threshold <= 1:
-            raise OvalisError(f"The threshold is a score from 0 to 1, not {threshold:g}")
-        low, high = size_range(diameter)
         picture = Picture(_read(image, bgr), self.threads)
-        raw = self.finder(picture, self.card, (low, high))
+        origin = picture_origin(picture.pixels.shape, scale)
+        filters = Filters.checked(origin, threshold, diameter, diameter_mm, polarity, region)
+        if isinstance(like, str | os.PathLike):
+            like = self.labelled_examples(like)
+        if isinstance(like, Examples) and isinstance(image, str | os.PathLike):
+            like = like.for_file(image)
+        found = self.outlines(picture, filters.sought)
+        if isinstance(like, Examples):
+            found = self._matcher.score_by_traits(picture, found, like.traits)
+        elif like is not None:
+            found = self._matcher.score_by_marks(picture, found, like)
+        found = filters.apply(found, picture.pixels, self.card.rims)
+        return self.describe(found, picture.pixels.shape, rims, scale)
+
+    def examples(self, image: ImageLike, marks: Marks, *, bgr: bool = False) -> Examples:
+        """Look at examples in one image, to find their like in many.
+
+        Args:
+            image: a path, a NumPy array (grey or RGB) or a Pillow image.
+            marks: points (x, y) that each lie on an object, or outlines, in pixels.
+            bgr: whether an array's channels are blue, green and red, as OpenCV gives them.
+
+        Returns:
+            `Examples`, to pass as `like=`.
+
+        Example:
+            >>> import cv2, numpy as np
+            >>> plate = cv2.circle(np.full((120, 160), 200, np.uint8), (70, 60), 20, 30, -1)
+            >>> detector = Detector()
+            >>> holes = detector.examples(plate, [(70, 60)])
+            >>> detector(plate[::-1], like=holes).count
+            1
+        """
+        picture = Picture(_read(image, bgr), self.threads)
+        traits = self._matcher.traits_of_marks(picture, self.outlines(picture), marks)
+        in_file = isinstance(image, str | os.PathLike)
+        return Examples(traits, {place_of(str(image)): marks} if in_file else {})
+
+    def labelled_examples(
+        self, labels: str | os.PathLike[str] | Sequence[LabelledImage]
+    ) -> Examples:
+        """Look at every outline of a label file as an example.
+
+        Args:
+            labels: a label file or a set's folder, or the images that `read_set` gives.
+
+        Returns:
+            `Examples`, to pass as `like=`. An image that has examples of its own then uses those.
+
+        Example:
+            >>> coins = Detector().labelled_examples("examples.csv")  # doctest: +SKIP
+        """
+        given = read_set(labels) if isinstance(labels, str | os.PathLike) else labels
+        marked = [(image, image.ellipses.params[~image.ellipses.ignore]) for image in given]
+        marked = [(image, marks) for image, marks in marked if len(marks)]
+        if not marked:
+            raise OvalisError("The labels hold no outline that could serve as an example")
+        traits = [self.examples(image.read(), marks).traits for image, marks in marked]
+        own = {place_of(image.path, image.page): marks for image, marks in marked}
+        return Examples(Traits.join(traits), own)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.folder, self.card, self.threads)
+
+    def outlines(self, picture: Picture, sought: tuple[float, float] = (0, math.inf)) -> Ellipses:
+        """Run the finder and the stages, with no filter.
+
+        Args:
+            picture: the frame.
+            sought: diameters in pixels to search for even if the finder usually does not.
+
+        Returns:
+            Every outline with its finished score, in no order.
+
+        Example:
+            >>> len(Detector().outlines(Picture(np.zeros((50, 50), np.uint8))))
+            0
+        """
+        raw = self.finder(picture, self.card, sought)
         labels = np.take(self.card.classes, raw.classes.argmax(axis=1))
         found = Ellipses(raw.params, raw.score, labels)
         for stage in self.stages:
             found = stage(picture, found)
-        found = found[
-            (found.score >= threshold) & (found.diameter >= low) & (found.diameter <= high)
-        ]
-        return self.describe(found, picture.pixels.shape, rims, scale)
+        return found
 
     def describe(
         self,
@@ -197,7 +289,10 @@ def refine(image: ImageLike, ellipses: Ellipses | ArrayLike, *, bgr: bool = Fals
     origin = start.origin
     if origin is None or (origin.height, origin.width) != pixels.shape[:2]:
         origin = picture_origin(pixels.shape, None)
-    return fit_outlines(pixels, start.found_in(origin), core_count())
+    fitted = fit_outlines(pixels, start.found_in(origin), core_count())
+    if "brightness_inside" in start.columns:
+        fitted = with_brightness(pixels, fitted)
+    return fitted.found_in(origin)
 
 
 def draw(image: ImageLike, ellipses: Ellipses | ArrayLike, *, bgr: bool = False) -> Pixels:

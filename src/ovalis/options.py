@@ -2,8 +2,11 @@
 
 import math
 import re
+from typing import Any
 
 from ovalis.errors import OvalisError
+
+_NUMBER = r"\s*-?\d+(\.\d*)?\s*"
 
 
 def parse_pair(text: str, option: str, separators: str, example: str) -> tuple[float, float]:
@@ -31,13 +34,28 @@ def parse_mm_per_px(text: str) -> tuple[float, float]:
     )
 
 
-def parse_range(text: str | None) -> tuple[float, float] | None:
+def parse_diameter(text: str | None) -> dict[str, Any]:
+    """`20:60` or `5:7mm` as the keyword argument `diameter` or `diameter_mm`."""
     if text is None:
-        return None
+        return {}
+    numbers, units = re.subn(r"\s*mm\s*(?=:|$)", "", text, flags=re.IGNORECASE)
     try:
-        low, high = text.split(":")
-        return float(low or 0), float(high or math.inf)
+        low, high = numbers.split(":")
+        ends = float(low or 0), float(high or math.inf)
     except ValueError:
         raise OvalisError(
-            f"--diameter takes MIN:MAX in pixels, as in 20:60; not '{text}'"
+            f"--diameter takes MIN:MAX in pixels or millimetres, as in 20:60 or 4.5:6mm; not '{text}'"
         ) from None
+    return {"diameter_mm" if units else "diameter": ends}
+
+
+def parse_numbers(text: str, option: str, fields: str) -> tuple[float, ...]:
+    """As many numbers, with commas between them, as `fields` names: such as `X,Y`."""
+    if is_numbers(text) and text.count(",") == fields.count(","):
+        return tuple(map(float, text.split(",")))
+    raise OvalisError(f"{option} takes {fields} in pixels; not '{text}'")
+
+
+def is_numbers(text: str) -> bool:
+    """Whether this is numbers with commas between them, and so not a file's name."""
+    return bool(re.fullmatch(f"{_NUMBER}(,{_NUMBER})*", text))

@@ -13,6 +13,7 @@ import numpy as np
 from ovalis.api import Detector
 from ovalis.batch.journal import Journal, journal_beside
 from ovalis.batch.model import Model
+from ovalis.batch.options import options_for, prepare_options
 from ovalis.batch.run import run_task
 from ovalis.batch.streams import (
     CsvTable,
@@ -61,6 +62,7 @@ def detect_files(
         cluster: the address of a Dask scheduler.
         on_outcome: called with each outcome, the number of frames done and the number expected.
         **options: those of `Detector.__call__`, such as `diameter` in pixels. They must pickle.
+            Points or outlines given as `like` lie in the first frame, and serve all.
 
     Returns:
         The run's totals: `done` frames, of which `failures` could not be processed, and
@@ -77,7 +79,9 @@ def detect_files(
     """
     frames = Frames(paths)
     csv, json, summary, draw = map(absolute, (csv, json, summary, draw))
-    task = DetectTask(frames.root, Model.find(model), options, csv, json, summary, draw)
+    chosen = Model.find(model)
+    options = prepare_options(options, frames, chosen)
+    task = DetectTask(frames.root, chosen, options, csv, json, summary, draw)
     inputs = itertools.chain(frames.paths(), [task.model.card_path])
     check_result_files([csv, json, summary], inputs, resume)
     journal = journal_beside(csv, json, summary, draw and draw / "overlays")
@@ -113,24 +117,24 @@ class DetectTask:
         if self.json:
             streams["json"] = JsonList(self.json, "images")
         if self.summary:
-            columns = ["image", *summary_cells(empty, detector.card.classes), "error"]
+            columns = ["image", *self._summary_cells(empty, detector), "error"]
             streams["summary"] = CsvTable(self.summary, columns)
         return streams
 
     def process(self, unit: Frame, detector: Detector) -> Outcome:
         """Detect in one frame, and save its overlay."""
         pixels, classes = unit.read(), detector.card.classes
-        found = detector(pixels, **self.options)
+        found = detector(pixels, **options_for(unit, self.options))
         entries: dict[str, Any] = {}
         if self.csv:
             entries["csv"] = csv_rows(unit.name, found.to_dict())
         if self.json:
             entries["json"] = json.dumps(image_record(unit.name, pixels.shape, found))
         if self.summary:
-            entries["summary"] = {"image": unit.name, **summary_cells(found, classes)}
+            entries["summary"] = {"image": unit.name, **self._summary_cells(found, detector)}
         if self.draw:
             write_image(unit.overlay_path(self.draw), overlay(pixels, found, classes))
-        line = f"{unit.name}: {describe(found, classes)}"
+        line = f"{unit.name}: {describe(found, classes, self._regions)}"
         return Outcome([line], entries, {"objects": found.count})
 
     def failure(self, unit: Frame, error: str) -> Outcome:
@@ -138,9 +142,19 @@ class DetectTask:
         entries = {"summary": {"image": unit.name, "error": error}} if self.summary else {}
         return Outcome(entries=entries, error=error)
 
+    @property
+    def _regions(self) -> int:
+        return len(self.options.get("region") or ())
+
+    def _summary_cells(self, found: Ellipses, detector: Detector) -> dict[str, object]:
+        return summary_cells(found, detector.card.classes, self._regions)
+
     def _empty_result(self, detector: Detector) -> Ellipses:
         """The result for a blank pixel. It has the run's columns, and checks every option."""
         options = dict(self.options)
-        if isinstance(options.get("scale"), Calibration):  # it fits only its own image size
+        # These two fit only images of their own size.
+        if isinstance(options.get("scale"), Calibration):
             options["scale"] = 1.0
+        if self._regions:
+            options["region"] = (0, 0, 1, 1)
         return detector(np.zeros((1, 1), np.uint8), **options)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -16,7 +16,16 @@ from ovalis.cli.console import (
     Paths,
     parse_scale,
 )
-from ovalis.options import parse_range
+from ovalis.cli.filters import (
+    Diameter,
+    Like,
+    Polarity,
+    Region,
+    Rims,
+    Threshold,
+    files_among,
+    parse_filters,
+)
 
 
 def detect(
@@ -30,16 +39,12 @@ def detect(
         Path | None, typer.Option(metavar="FILE", help="Save a CSV row for each image.")
     ] = None,
     draw: Draw = None,
-    diameter: Annotated[
-        str | None, typer.Option(metavar="MIN:MAX", help="In pixels; either may be left out.")
-    ] = None,
-    rims: Annotated[
-        Literal["all", "inner", "outer"], typer.Option(help="Which outlines of an object to keep.")
-    ] = "all",
-    threshold: Annotated[
-        float | None,
-        typer.Option(metavar="T", help="The least score, 0 to 1 [default: the model's]."),
-    ] = None,
+    like: Like = None,
+    region: Region = None,
+    polarity: Polarity = None,
+    diameter: Diameter = None,
+    rims: Rims = "all",
+    threshold: Threshold = None,
     mm_per_px: MmPerPx = None,
     calibration: CalibrationFile = None,
     jobs: Jobs = None,
@@ -53,7 +58,8 @@ def detect(
     from ovalis.batch.detect import detect_files
     from ovalis.io.files import protect_inputs
 
-    protect_inputs([csv, json, summary], filter(None, [calibration]))
+    filters = parse_filters(like, region, polarity, diameter, rims, threshold)
+    protect_inputs([csv, json, summary], filter(None, [calibration, *files_among(filters)]))
     run = partial(
         detect_files,
         paths,
@@ -65,10 +71,8 @@ def detect(
         jobs=jobs,
         resume=resume,
         cluster=cluster,
-        threshold=threshold,
-        diameter=parse_range(diameter),
-        rims=rims,
         scale=parse_scale(mm_per_px, calibration),
+        **filters,
     )
     journal = run_and_report(run, "Detecting", "image")
     say_total(journal, "object", "image")

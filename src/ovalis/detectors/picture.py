@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from ovalis.arrays import Array, Pixels
@@ -13,6 +14,17 @@ class Picture:
 
     def __init__(self, pixels: Pixels, threads: int = 1) -> None:
         self.pixels, self.threads = pixels, threads
+        self._halved: dict[int, Pixels] = {}
+
+    def halved(self, times: int) -> Pixels:
+        """`eight_bit` reduced by exactly 2 to this power. An odd last row or column is dropped."""
+        if times == 0:
+            return self.eight_bit
+        if times not in self._halved:
+            larger = self.halved(times - 1)
+            height, width = (max(1, side // 2) for side in larger.shape[:2])
+            self._halved[times] = cv2.resize(larger[: 2 * height, : 2 * width], (width, height))
+        return self._halved[times]
 
     @cached_property
     def eight_bit(self) -> Pixels:

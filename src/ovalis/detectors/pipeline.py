@@ -32,9 +32,11 @@ METHODS = {
 
 STAGES = {
     "edge_fit": "ovalis.detectors.stages.edge_fit",
+    "judge": "ovalis.detectors.stages.judge",
+    "rims": "ovalis.detectors.stages.rims",
     "edge_check": "ovalis.detectors.stages.edge_check",
 }
-"""Each has `open_stage(folder, card, settings)`."""
+"""Each has `open_stage(folder, card, settings, threads)`."""
 
 
 def open_pipeline(folder: Path, card: ModelCard, threads: int) -> tuple[Finder, list[Stage]]:
@@ -50,7 +52,7 @@ def open_pipeline(folder: Path, card: ModelCard, threads: int) -> tuple[Finder, 
 
     finder = module(METHODS, card.method, "method").open_finder(folder, card, threads)
     stages = [
-        module(STAGES, stage.name, "stage").open_stage(folder, card, stage.settings)
+        module(STAGES, stage.name, "stage").open_stage(folder, card, stage.settings, threads)
         for stage in card.stages
     ]
     return finder, stages

@@ -56,10 +56,19 @@ def groups(found: Ellipses, classes: Sequence[str]) -> list[tuple[str, Colour]]:
     return entries
 
 
-def describe(found: Ellipses, classes: Sequence[str]) -> str:
-    """Such as "14 objects: 12 x 20.1 px, 2 x 41.0 px"."""
+def count_by_region(found: Ellipses, regions: int) -> list[int]:
+    """The number of objects in each of so many regions."""
+    return [found[found.region == number].count for number in range(1, regions + 1)]
+
+
+def describe(found: Ellipses, classes: Sequence[str], regions: int = 0) -> str:
+    """Such as "14 objects: 12 x 20.1 px, 2 x 41.0 px; 9 in region 1, 5 in region 2"."""
     parts = ", ".join(text for text, _ in groups(found, classes))
-    return counted(found.count, "object") + (f": {parts}" if parts else "")
+    line = counted(found.count, "object") + (f": {parts}" if parts else "")
+    if regions < 2:
+        return line
+    counts = enumerate(count_by_region(found, regions), 1)
+    return f"{line}; " + ", ".join(f"{count} in region {number}" for number, count in counts)
 
 
 def counted(number: int, noun: str) -> str:

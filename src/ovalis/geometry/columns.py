@@ -44,4 +44,9 @@ COLUMNS = {
     "b_mm": Column(float, "mm", "The shorter semi-axis in the part's plane"),
     "diameter_mm": Column(float, "mm", "The diameter in the part's plane"),
     "size_class": Column(int, "", "The object's group of like sizes, from 1 for the smallest"),
+    "brightness_inside": Column(
+        float, "", "The median luminance just inside the outline, in the image's own units", True
+    ),
+    "brightness_outside": Column(float, "", "The same just outside it", True),
+    "region": Column(int, "", "From 1 in the order given: the first to hold the object's centre"),
 }

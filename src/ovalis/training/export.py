@@ -15,7 +15,7 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from ovalis.arrays import Array
-from ovalis.detectors.card import NETWORK_FILE, WEIGHTS_FILE
+from ovalis.detectors.card import WEIGHTS_FILE
 from ovalis.errors import OvalisError
 from ovalis.io.files import read_arrays
 from ovalis.pixels import MID_GREY, to_rgba
@@ -41,9 +41,8 @@ class _ForExport(nn.Module):
         return [output.permute(0, 2, 3, 1) for output in self.network(image)]
 
 
-def export_image_network(network: nn.Module, folder: Path, examples: Sequence[Array]) -> None:
+def export_image_network(network: nn.Module, path: Path, examples: Sequence[Array]) -> None:
     """Write a network as int8 ONNX from (1, H, W, 4) uint8 to maps. `examples` set the ranges."""
-    path = folder / NETWORK_FILE
     inputs = [standardise(torch.from_numpy(to_rgba(example)[None])) for example in examples]
     export_onnx(
         _ForExport(network), path, {_STANDARD: inputs[0]}, {_STANDARD: {2: "height", 3: "width"}}
@@ -73,19 +72,19 @@ def export_onnx(
         )
 
 
-def save_weights(network: nn.Module, folder: Path) -> None:
+def save_weights(network: nn.Module, folder: Path, name: str = WEIGHTS_FILE) -> None:
     """Keep the float weights beside the ONNX file, for training to go on from."""
     arrays: dict[str, Any] = {
-        name: (value.half() if value.ndim > 1 else value).contiguous().numpy()
-        for name, value in network.state_dict().items()
+        key: (value.half() if value.ndim > 1 else value).contiguous().numpy()
+        for key, value in network.state_dict().items()
     }
-    np.savez_compressed(folder / WEIGHTS_FILE, **arrays)
+    np.savez_compressed(folder / name, **arrays)
 
 
-def load_weights(folder: Path) -> dict[str, Tensor]:
+def load_weights(folder: Path, name: str = WEIGHTS_FILE) -> dict[str, Tensor]:
     """The float weights of the model in a folder."""
-    arrays = read_arrays(folder / WEIGHTS_FILE)
-    return {name: torch.from_numpy(values) for name, values in arrays.items()}
+    arrays = read_arrays(folder / name)
+    return {key: torch.from_numpy(values) for key, values in arrays.items()}
 
 
 def restore(network: nn.Module, weights: Mapping[str, Tensor], folder: Path) -> None:
@@ -94,7 +93,7 @@ def restore(network: nn.Module, weights: Mapping[str, Tensor], folder: Path) -> 
         network.load_state_dict(weights)
     except RuntimeError:
         raise OvalisError(
-            f"{folder / WEIGHTS_FILE} does not fit the model that it lies in"
+            f"The weights in {folder} do not fit the model that they lie in"
         ) from None
 
 

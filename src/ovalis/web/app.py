@@ -15,16 +15,18 @@ from pydantic_core import to_json
 from ovalis import __version__
 from ovalis.api import Detector
 from ovalis.errors import OvalisError
+from ovalis.gauging.filters import Polarity
 from ovalis.geometry.rims import Rims
 from ovalis.io.images import decode_image
 from ovalis.io.results import image_record
-from ovalis.options import parse_mm_per_px, parse_range
+from ovalis.options import parse_diameter, parse_mm_per_px, parse_numbers
 from ovalis.parallel import core_count
 from ovalis.web.guard import Guard
 from ovalis.web.page import choose_model, page_routes
 from ovalis.web.schemas import Detection
 from ovalis.web.workspace import NoSuchImageError, Workspace
 
+_MOST_REPEATS = 400  # of one parameter; enough for a region round each well of a plate of 384
 _IMAGE_BODY = {
     "requestBody": {
         "required": True,
@@ -51,18 +53,30 @@ def create_app(folder: Path, models: Mapping[str, Detector], token: str | None =
         request: Request,
         model: str | None = None,
         threshold: float | None = None,
-        diameter: Annotated[str | None, Query(description="MIN:MAX in pixels")] = None,
+        diameter: Annotated[str | None, Query(description="MIN:MAX in pixels, or 4:6mm")] = None,
+        like: Annotated[
+            list[str] | None, Query(description="X,Y of an example", max_length=_MOST_REPEATS)
+        ] = None,
+        region: Annotated[
+            list[str] | None, Query(description="X,Y,W,H", max_length=_MOST_REPEATS)
+        ] = None,
+        polarity: Polarity | None = None,
         rims: Rims = "all",
         mm_per_px: Annotated[str | None, Query(description="X or X,Y")] = None,
         name: Annotated[str, Query(description="Returned as `image`")] = "upload",
     ) -> Response:
         """Find the outlines in the image whose bytes are the body."""
-        detector, sizes = choose_model(models, model), parse_range(diameter)
+        detector, filters = choose_model(models, model), parse_diameter(diameter)
+        filters |= {"threshold": threshold, "polarity": polarity, "rims": rims}
+        if like:
+            filters["like"] = [parse_numbers(text, "like", "X,Y") for text in like]
+        if region:
+            filters["region"] = [parse_numbers(text, "region", "X,Y,W,H") for text in region]
         scale, data = parse_mm_per_px(mm_per_px) if mm_per_px else None, await request.body()
 
         def work() -> bytes:
             pixels = decode_image(data, "The upload")
-            found = detector(pixels, threshold=threshold, diameter=sizes, rims=rims, scale=scale)
+            found = detector(pixels, scale=scale, **filters)
             return to_json(image_record(name, pixels.shape, found))
 
         answer = await asyncio.get_running_loop().run_in_executor(workers, work)

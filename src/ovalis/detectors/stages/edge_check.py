@@ -27,7 +27,7 @@ _SPECK, _SPECK_PENALTY = 9.0, 0.15
 _SAME_EDGE_IOU = 0.69
 
 
-def open_stage(folder: Path, card: ModelCard, settings: Mapping[str, Any]) -> Stage:
+def open_stage(folder: Path, card: ModelCard, settings: Mapping[str, Any], threads: int) -> Stage:
     """The stage has no settings and no files."""
     return partial(check_edges, threshold=card.threshold, rims=card.rims and len(card.classes) == 1)
 

@@ -20,7 +20,7 @@ _FITTED_BONUS = (
 )
 
 
-def open_stage(folder: Path, card: ModelCard, settings: Mapping[str, Any]) -> Stage:
+def open_stage(folder: Path, card: ModelCard, settings: Mapping[str, Any], threads: int) -> Stage:
     """The stage has no settings and no files."""
     return fit_edges
 

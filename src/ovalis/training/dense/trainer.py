@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from ovalis.detectors.card import CARD_FILE, ModelCard, read_card
+from ovalis.detectors.card import CARD_FILE, NETWORK_FILE, ModelCard, read_card
 from ovalis.detectors.dense.layout import CLASSES, Layout
 from ovalis.io.files import validate
 from ovalis.training.dense.loss import DenseObjective
@@ -40,7 +40,7 @@ def train_dense(
     trained = fit(objective, source, schedule, out / CHECKPOINT_FILE, on_step).network
 
     def write_weights(folder: Path) -> None:
-        export_image_network(trained, folder, example_crops(source))
+        export_image_network(trained, folder / NETWORK_FILE, example_crops(source))
         save_weights(trained, folder)
 
     return finish(write_weights, card, validation, out)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from ovalis.detectors.card import ModelCard, read_card
+from ovalis.detectors.card import NETWORK_FILE, ModelCard, read_card
 from ovalis.detectors.rcnn.finder import HEAD_FILE
 from ovalis.detectors.rcnn.proposals import RcnnSettings
 from ovalis.errors import OvalisError
@@ -58,7 +58,7 @@ def prepare_rcnn(
 
 def write_rcnn(network: Rcnn, source: Source, folder: Path) -> None:
     examples = example_crops(source, 96 if network.settings.backbone == "light" else 12)
-    export_image_network(network.proposer, folder, examples)
+    export_image_network(network.proposer, folder / NETWORK_FILE, examples)
     inputs = {
         "features": torch.zeros(1, 9, 11, network.proposer.channels),
         "proposals": torch.ones(1, 3, 5),

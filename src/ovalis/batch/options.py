@@ -1,0 +1,32 @@
+"""Detection options for a whole run: files are read once, and examples are looked at once."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ovalis.batch.model import Model
+from ovalis.detectors.examples import Examples, place_of
+from ovalis.gauging.regions import as_regions
+from ovalis.io.examples import read_examples
+from ovalis.io.frames import Frame, Frames
+
+
+def prepare_options(options: Mapping[str, Any], frames: Frames, model: Model) -> dict[str, Any]:
+    """The keyword arguments of `Detector.__call__`, in the form that is sent to the workers."""
+    prepared, like = dict(options), options.get("like")
+    if options.get("region") is not None:
+        prepared["region"] = as_regions(options["region"])
+    if isinstance(like, str | os.PathLike):
+        prepared["like"] = model.load(1).labelled_examples(read_examples(like, frames))
+    elif like is not None and not isinstance(like, Examples):
+        first = next(iter(frames))
+        traits = model.load(1).examples(first.read(), like).traits
+        prepared["like"] = Examples(traits, {place_of(first.root / first.file, first.page): like})
+    return prepared
+
+
+def options_for(frame: Frame, prepared: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The options for one frame, which uses its own examples if it has any."""
+    if (like := prepared.get("like")) is None:
+        return prepared
+    return {**prepared, "like": like.for_file(frame.root / frame.file, frame.page)}

@@ -1,0 +1,44 @@
+"""A label file of examples for `--like`, and the pictures that it means."""
+
+import os
+from pathlib import Path
+
+from ovalis.errors import OvalisError
+from ovalis.io.frames import Frames
+from ovalis.io.labels.format import LABEL_SUFFIXES, Source, reading
+from ovalis.io.labels.formats import recognise
+from ovalis.io.labels.labelled import Annotation, LabelledImage
+from ovalis.io.sets import NameIndex, image_folder, read_set
+
+
+def read_examples(labels: str | os.PathLike[str], frames: Frames) -> list[LabelledImage]:
+    """A name is a path from the label file if there is such a file, or else one of `frames`."""
+    path = Path(labels)
+    source = Source(path, frames.root, frames.files)
+    is_label_file = path.is_file() and path.suffix.lower() in LABEL_SUFFIXES
+    if not (is_label_file and (label_format := recognise(source))):
+        return read_set(path)
+    with reading(path):
+        entries = [entry for entry in label_format.read(source) if entry.shapes]
+    index = NameIndex(frames.files, frames.root)
+    images = []
+    for entry in entries:
+        if (place := _at_its_path(entry, path.parent, frames.root)) is None:
+            try:
+                name, page = index.resolve(entry)
+            except OvalisError:
+                return read_set(path)  # a set of its own, with names as its tool writes them
+            place = frames.root / name, page
+        images.append(LabelledImage(entry.image, place[0], entry.ellipses(), place[1], entry.size))
+    return images
+
+
+def _at_its_path(entry: Annotation, beside: Path, root: Path) -> tuple[Path, int | None] | None:
+    name = entry.image.replace("\\", "/")
+    file, _, suffix = name.rpartition("#")
+    for folder in (image_folder(beside), beside, root):
+        if (folder / name).is_file():
+            return folder / name, None
+        if suffix.isdecimal() and (folder / file).is_file():
+            return folder / file, int(suffix)
+    return None

@@ -9,12 +9,12 @@ class OvalisError(ValueError):
 
 
 @contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
+def needs_extra(extra: str, what: str = "This") -> Iterator[None]:
     """Put round the import of something that only an optional extra installs."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise OvalisError(
-            f"This needs {error.name}, which comes with the '{extra}' extra. "
+            f"{what} needs {error.name}, which comes with the '{extra}' extra. "
             f'In a clone of Ovalis, run: pip install ".[{extra}]"'
         ) from None

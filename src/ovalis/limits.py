@@ -1,6 +1,9 @@
 """The largest inputs that are accepted. Each is well above real use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from ovalis.errors import OvalisError
 
@@ -14,13 +17,21 @@ MAX_SETTINGS_BYTES = 4_000_000
 """For `model.json`, specs, calibrations and grading limits."""
 
 
-def read_limited(path: Path, limit: int) -> bytes:
-    """A file's bytes, or an error that names the file and why it cannot be had."""
+@contextmanager
+def open_limited(path: Path, limit: int) -> Iterator[BinaryIO]:
+    """Open a file of at most `limit` bytes. An error names the file and why it cannot be had."""
     try:
         if path.exists() and not path.is_file():
             raise OvalisError(f"{path} is not a file")
         if path.stat().st_size > limit:
             raise OvalisError(f"{path} is larger than the limit of {limit / 1e6:,.0f} MB")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise OvalisError(f"Cannot read {path}: {error.strerror}") from None
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    """The bytes of a file that `open_limited` accepts."""
+    with open_limited(path, limit) as file:
+        return file.read()

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ovalis.arrays import Pixels
+from ovalis.levels import black_and_white, without_outliers
 
 MID_GREY = 128
 """What a network sees beyond the border of a picture."""
@@ -25,15 +26,19 @@ def to_rgba(pixels: Pixels) -> Pixels:
 
 
 def to_8_bit(pixels: Pixels) -> Pixels:
-    """uint8 with the brightest patch at 255, so that exposure and bit depth do not matter."""
-    rows = pixels.reshape(len(pixels), -1)
-    if pixels.dtype == np.float32:
-        rows = rows - min(float(rows.min()), 0.0)
-    # A lone hot pixel does not set the scale.
-    peak = float(cv2.erode(rows, np.ones((2, 1), np.uint8))[min(1, len(rows) - 1) :].max())
-    if peak == 255 and pixels.dtype == np.uint8:
+    """uint8 with the brightest patch at 255, so that exposure and bit depth do not matter.
+
+    Hot pixels and no-data values do not set the scale, and data on an offset lose it.
+    """
+    pixels = without_outliers(pixels)
+    black, white = black_and_white(pixels)
+    if white == 255 and pixels.dtype == np.uint8:
         return pixels
-    return cv2.convertScaleAbs(rows, alpha=255 / peak if peak else 1).reshape(pixels.shape)
+    rows = pixels.reshape(len(pixels), -1)
+    if black:
+        rows = np.maximum(rows - np.float32(black), 0)
+    gain = 255 / (white - black) if white > black else 1
+    return cv2.convertScaleAbs(rows, alpha=gain).reshape(pixels.shape)
 
 
 def for_display(pixels: Pixels) -> Pixels:

@@ -144,7 +144,6 @@ BOMBS = {
     "bmp": patched(".bmp", b"BM", 18, "<ii", 16_000, 16_000),
     "webp": patched(".webp", b"VP8L", 9, "<I", 15_999 | 15_999 << 14),
     "pgm": b"P5\n16000 16000\n255\n" + bytes(100),
-    "hdr": b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 16000 +X 16000\n" + bytes(100),
     "tiff": tiff_of([16_000]),
     "big-endian BigTIFF": tiff_of([16_000], ">", big=True),
 }
@@ -183,16 +182,7 @@ def test_pillows_own_limit_is_neither_applied_nor_changed(monkeypatch):
     assert Image.MAX_IMAGE_PIXELS == 100
 
 
-@pytest.mark.parametrize(
-    ("suffix", "kind"),
-    [(".tif", np.float64), (".hdr", np.float32), (".pfm", np.float32), (".pam", np.uint8)],
-)
-def test_files_that_pillow_does_not_open_are_read(suffix, kind):
-    data = cv2.imencode(suffix, np.dstack([GREY] * 3).astype(kind))[1].tobytes()
-    assert decode_image(data).shape == (160, 200, 3)
-
-
-@pytest.mark.parametrize("suffix", ["gif", "webp"])
+@pytest.mark.parametrize("suffix", ["gif", "webp", "png"])
 def test_an_animation_has_as_many_pages_as_were_saved(tmp_path, suffix):
     first, *rest = (Image.fromarray(np.roll(GREY, 9 * k)) for k in range(3))
     first.save(
@@ -200,4 +190,4 @@ def test_an_animation_has_as_many_pages_as_were_saved(tmp_path, suffix):
     )
     pages = dict(read_pages(path))
     assert list(pages) == [1, 2, 3]
-    assert np.array_equal(pages[3][..., 0], np.roll(GREY, 18))
+    assert np.array_equal(np.atleast_3d(pages[3])[..., 0], np.roll(GREY, 18))

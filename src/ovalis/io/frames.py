@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ovalis.arrays import Pixels
-from ovalis.io.folders import OVERLAY_SUFFIX, find_images, page_name
+from ovalis.io.folders import OVERLAY_SUFFIX, below, find_images, page_name
 from ovalis.io.images import count_pages, read_image
 
 
@@ -36,7 +36,7 @@ class Frame:
 
     def overlay_path(self, folder: Path) -> Path:
         """Where a drawing of this frame is saved under `folder`."""
-        return folder / (self.name + OVERLAY_SUFFIX)
+        return below(folder, self.name + OVERLAY_SUFFIX)
 
 
 class Frames:

@@ -1,59 +1,65 @@
 """Image files and arrays in, pixels out."""
 
 import io
-import mmap
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, cast
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 import cv2
 import numpy as np
 
 from ovalis.arrays import Array, Pixels
-from ovalis.errors import OvalisError
+from ovalis.errors import OvalisError, needs_extra
+from ovalis.io.decoding.formats import open_pages
+from ovalis.io.decoding.pages import TOO_LARGE, Pages, UnfitImageError
+from ovalis.io.decoding.pillow import from_pillow
 from ovalis.io.files import replacing
-from ovalis.io.headers import TIFF_MARKS, Header, read_header
-from ovalis.limits import MAX_IMAGE_BYTES, MAX_PIXELS, read_limited
+from ovalis.io.folders import HEIF_SUFFIXES, UNREAD_SUFFIXES
+from ovalis.io.transparency import on_backdrop
+from ovalis.levels import fill_gaps
+from ovalis.limits import MAX_IMAGE_BYTES, MAX_PIXELS, open_limited
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 ImageLike: TypeAlias = "str | os.PathLike[str] | Array | Image"
-_AS_STORED = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-_TOO_LARGE = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
-_SINGLE_PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm")
-"""Such files are not opened to be counted, which would hold up a run over a large archive."""
 _SUFFIXES_FOR_DEPTH = {"uint16": (".png", ".tif", ".tiff", ".pgm"), "float32": (".tif", ".tiff")}
 """The formats that hold more than 8 bits."""
-_Encoded: TypeAlias = bytes | mmap.mmap
+_OFFSET_THAT_COSTS_BITS = 4096
+"""Values this many times their range leave float32 only 12 bits for the picture."""
 
 
-def decode_image(data: _Encoded, name: str = "The image", page: int | None = None) -> Pixels:
+class _LastStack(threading.local):
+    """The file of several pages that a thread read last, so that it is not listed for each page."""
+
+    identity: object = None
+    pages: Pages | None = None
+
+
+_last_stack = _LastStack()
+
+
+def decode_image(data: bytes, name: str = "The image", page: int | None = None) -> Pixels:
     """The upright pixels of an encoded image, with all their bits. Pages count from 1.
 
     An image above the pixel limit is refused by its header, before it is decoded.
     """
-    header = _header(data, page or 1)
-    pixels = None
-    if header and (page or 1) <= header.pages:
-        if header.pixels > MAX_PIXELS:
-            raise OvalisError(f"{name} {_TOO_LARGE}")
-        if page is None and header.pages > 1:
-            raise OvalisError(
-                f"{name} has several pages. Give it to `ovalis detect`, or pass one page at a time."
-            )
-        pixels = _decode(data, name, page or 1)
-    if pixels is None:
-        raise OvalisError(f"{name} is not a readable image" + (f" at page {page}" if page else ""))
-    return pixels
+    file = io.BytesIO(data)
+    return _shown(_decode(file, open_pages(file), name, page), name)
 
 
 def read_image(path: str | os.PathLike[str], page: int | None = None) -> Pixels:
     """Decode an image file, or one page of it, counted from 1."""
-    data = _map_file(Path(path)) if page else read_limited(Path(path), MAX_IMAGE_BYTES)
-    return decode_image(data, str(path), page)
+    return _shown(read_channels(Path(path), page), str(path))
+
+
+def read_channels(path: Path, page: int | None = None) -> Array:
+    """A file's upright values as they are stored: grey or RGB, and then any alpha."""
+    with open_limited(path, MAX_IMAGE_BYTES) as file:
+        return _decode(file, _pages_of(path, file), str(path), page)
 
 
 def read_pages(path: str | os.PathLike[str]) -> Iterator[tuple[int | None, Pixels]]:
@@ -79,13 +85,11 @@ def read_pages(path: str | os.PathLike[str]) -> Iterator[tuple[int | None, Pixel
 
 
 def count_pages(path: Path) -> list[int | None]:
-    """The numbers of a file's pages, from its header; [None] if it has one or cannot be read."""
-    with suppress(OSError):  # the fault is reported when the file is decoded
-        if path.suffix.lower() not in _SINGLE_PAGE_SUFFIXES and path.is_file():
-            with path.open("rb") as file:
-                header = read_header(file)
-            if header and header.pages > 1:
-                return list(range(1, header.pages + 1))
+    """The numbers of a file's pages, from its headers; [None] if it has one or cannot be read."""
+    # A fault is reported when the file is decoded.
+    with suppress(OvalisError), open_limited(path, MAX_IMAGE_BYTES) as file:
+        if (pages := _pages_of(path, file)) and pages.count > 1:
+            return list(range(1, pages.count + 1))
     return [None]
 
 
@@ -93,9 +97,9 @@ def as_pixels(image: ImageLike) -> Pixels:
     """The pixels of a path, a NumPy array (grey, RGB or RGBA) or a Pillow image."""
     if isinstance(image, str | os.PathLike):
         return read_image(image)
-    if hasattr(image, "getexif"):
-        return _checked(np.asarray(_upright_pillow(image)), "The image")
-    return _checked(np.asarray(image), "The image")
+    return _shown(
+        from_pillow(image) if hasattr(image, "getexif") else np.asarray(image), "The image"
+    )
 
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:
@@ -119,71 +123,65 @@ def write_image(path: str | os.PathLike[str], pixels: Pixels) -> None:
         scratch.write_bytes(encode_image(pixels, Path(path).suffix))
 
 
-def _map_file(path: Path) -> _Encoded:
-    """A file's bytes, of which only those that are used are read: one page of a long stack."""
-    with suppress(OSError):  # `read_limited` names the fault, or reads what cannot be mapped
-        if path.is_file() and 0 < path.stat().st_size <= MAX_IMAGE_BYTES:
-            with path.open("rb") as file:
-                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    return read_limited(path, MAX_IMAGE_BYTES)
+def _pages_of(path: Path, file: BinaryIO) -> Pages | None:
+    if path.suffix.lower() in UNREAD_SUFFIXES:  # a raw file would pass for a TIFF of its preview
+        raise OvalisError(
+            f"{path} is in a format that Ovalis does not read. Save it as TIFF or PNG."
+        )
+    status = os.fstat(file.fileno())
+    identity = path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    if identity == _last_stack.identity:
+        return _last_stack.pages
+    pages = open_pages(file)
+    if pages and pages.count > 1:
+        _last_stack.identity, _last_stack.pages = identity, pages
+    if not pages and path.suffix.lower() in HEIF_SUFFIXES:
+        with needs_extra("heic", str(path)):
+            import pi_heif  # noqa: F401
+    return pages
 
 
-def _header(data: _Encoded, page: int) -> Header | None:
-    if isinstance(data, mmap.mmap) and data[:4] in TIFF_MARKS:
-        return read_header(cast(BinaryIO, data), page)  # without copying the whole stack
-    return read_header(io.BytesIO(data), page)
-
-
-def _decode(data: _Encoded, name: str, page: int) -> Pixels | None:
-    if page > 1 and data[:4] not in TIFF_MARKS:
-        return _decode_animation(data, name, page)
-    buffer = np.frombuffer(data, np.uint8)
+def _decode(file: BinaryIO, pages: Pages | None, name: str, page: int | None) -> Array:
+    unreadable = f"{name} is not a readable image" + (f" at page {page}" if page else "")
+    if not pages or (page or 1) > pages.count:
+        raise OvalisError(unreadable)
+    if page is None and pages.count > 1:
+        raise OvalisError(
+            f"{name} has several pages. Give it to `ovalis detect`, or pass one page at a time."
+        )
+    file.seek(0)
     try:
-        if page == 1:
-            pixels = cv2.imdecode(buffer, _AS_STORED)
-        else:
-            pages = cv2.imdecodemulti(buffer, _AS_STORED, range=(page - 1, page))[1]
-            pixels = pages[0] if pages else None
-    except cv2.error:
-        return None
-    if pixels is None:
-        return None
-    pixels = _checked(pixels, name)
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels) if pixels.ndim == 3 else pixels
+        return pages.decode(file, (page or 1) - 1)
+    except UnfitImageError as reason:
+        raise OvalisError(f"{name} {reason}") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # each codec reports damage with exceptions of its own
+        raise OvalisError(unreadable) from error
 
 
-def _decode_animation(data: _Encoded, name: str, page: int) -> Pixels | None:
-    # Asked for a later picture of an animation, OpenCV gives a wrong one.
-    from PIL import Image
-
-    try:
-        image = Image.open(io.BytesIO(data))
-        image.seek(page - 1)
-        pixels = np.asarray(_upright_pillow(image))
-    except (OSError, EOFError, ValueError, Image.DecompressionBombError):
-        return None
-    return _checked(pixels, name)
-
-
-def _upright_pillow(image: Any) -> Any:
-    from PIL import ImageOps
-
-    image = ImageOps.exif_transpose(image)
-    is_grey = image.mode in ("L", "F") or image.mode.startswith("I")
-    return image if is_grey else image.convert("RGB")
-
-
-def _checked(pixels: Array, name: str) -> Pixels:
-    shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
-    if not (shaped and pixels.size and pixels.dtype.kind in "buif"):
+def _shown(channels: Array, name: str) -> Pixels:
+    """Stored channels as the grey or RGB picture that a viewer shows."""
+    shaped = channels.ndim == 2 or (channels.ndim == 3 and channels.shape[2] <= 4)
+    if not (shaped and channels.size and channels.dtype.kind in "buif"):
         raise OvalisError(
             f"{name} must be numbers of shape (H, W), (H, W, 3) or (H, W, 4); "
-            f"it is {pixels.dtype} of shape {pixels.shape}"
+            f"it is {channels.dtype} of shape {channels.shape}"
         )
-    if pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
-        raise OvalisError(f"{name} {_TOO_LARGE}")
-    if pixels.ndim == 3:
-        pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+    if channels.shape[0] * channels.shape[1] > MAX_PIXELS:
+        raise OvalisError(f"{name} {TOO_LARGE}")
+    pixels = np.atleast_3d(channels)
     if pixels.dtype not in (np.uint8, np.uint16):
-        pixels = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
-    return np.ascontiguousarray(pixels)
+        pixels = fill_gaps(_as_float32(pixels))
+    if pixels.shape[2] in (2, 4):
+        pixels = on_backdrop(pixels[..., :-1], np.ascontiguousarray(pixels[..., -1]))
+    return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def _as_float32(values: Array) -> Array:
+    if values.dtype.itemsize >= 4 and values.dtype != np.float32:
+        low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
+        if abs(low) > _OFFSET_THAT_COSTS_BITS * (high - low) > 0:
+            values = values - values.dtype.type(low)
+    with np.errstate(over="ignore"):  # what does not fit becomes a gap
+        return values.astype(np.float32)

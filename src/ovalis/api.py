@@ -20,7 +20,6 @@ from ovalis.detectors.picture import Picture
 from ovalis.detectors.pipeline import open_pipeline
 from ovalis.errors import OvalisError
 from ovalis.fitting.brightness import with_brightness
-from ovalis.fitting.subpixel import fit_outlines
 from ovalis.gauging.filters import DiameterRange, Filters, Polarity
 from ovalis.gauging.millimetres import Scale, picture_origin
 from ovalis.gauging.regions import RegionsLike
@@ -29,6 +28,7 @@ from ovalis.geometry.rims import Rims, number_objects, select_rims
 from ovalis.io.images import ImageLike, as_pixels
 from ovalis.io.labels.labelled import LabelledImage
 from ovalis.io.sets import read_set
+from ovalis.io.tone import stated_gamma
 from ovalis.parallel import core_count
 
 
@@ -62,6 +62,7 @@ class Detector:
         polarity: Polarity | None = None,
         rims: Rims = "all",
         scale: Scale | None = None,
+        gamma: float | None = None,
         bgr: bool = False,
     ) -> Ellipses:
         """Find the outlines in one image. Only `like` changes a score; the rest are filters.
@@ -78,6 +79,8 @@ class Detector:
             polarity: keep outlines that are "dark" or "bright" inside, against their surroundings.
             rims: "all" outlines of each object, or only its "inner" or "outer" one.
             scale: millimetres per pixel, as one number or as (x, y), or a `Calibration`.
+            gamma: the camera's tone curve, 1 for linear and 2.2 for sRGB; by default as the file's
+                tags state. It decides where the picture's own edges do not show the curve.
             bgr: whether an array's channels are blue, green and red, as OpenCV gives them.
 
         Returns:
@@ -90,7 +93,7 @@ class Detector:
             array([4.])
         """
         threshold = self.card.threshold if threshold is None else threshold
-        picture = Picture(_read(image, bgr), self.threads)
+        picture = Picture(_read(image, bgr), self.threads, gamma or stated_gamma(image))
         origin = picture_origin(picture.pixels.shape, scale)
         filters = Filters.checked(origin, threshold, diameter, diameter_mm, polarity, region)
         if isinstance(like, str | os.PathLike):
@@ -289,7 +292,7 @@ def refine(image: ImageLike, ellipses: Ellipses | ArrayLike, *, bgr: bool = Fals
     origin = start.origin
     if origin is None or (origin.height, origin.width) != pixels.shape[:2]:
         origin = picture_origin(pixels.shape, None)
-    fitted = fit_outlines(pixels, start.found_in(origin), core_count())
+    fitted = Picture(pixels, core_count(), stated_gamma(image)).fit(start.found_in(origin))
     if "brightness_inside" in start.columns:
         fitted = with_brightness(pixels, fitted)
     return fitted.found_in(origin)

@@ -32,6 +32,7 @@ from ovalis.geometry.text import csv_rows
 from ovalis.io.frames import Frame, Frames
 from ovalis.io.images import write_image
 from ovalis.io.results import image_record
+from ovalis.io.tone import stated_gamma
 
 
 def detect_files(
@@ -124,7 +125,9 @@ class DetectTask:
     def process(self, unit: Frame, detector: Detector) -> Outcome:
         """Detect in one frame, and save its overlay."""
         pixels, classes = unit.read(), detector.card.classes
-        found = detector(pixels, **options_for(unit, self.options))
+        found = detector(
+            pixels, **{"gamma": stated_gamma(unit.place), **options_for(unit, self.options)}
+        )
         entries: dict[str, Any] = {}
         if self.csv:
             entries["csv"] = csv_rows(unit.name, found.to_dict())

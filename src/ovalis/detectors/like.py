@@ -14,7 +14,6 @@ from ovalis.detectors.stages.perceptron import Perceptron
 from ovalis.errors import OvalisError
 from ovalis.fitting.brightness import brightness_beside
 from ovalis.fitting.snap import snap
-from ovalis.fitting.subpixel import fit_outlines
 from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import mahalanobis
 from ovalis.geometry.overlap import overlapping_pairs
@@ -93,7 +92,7 @@ class Matcher:
         best[marked[order]] = rows[order]
         missed = Ellipses(table[best < 0], _MISSED_SCORE, self._card.classes[0])
         if self._card.refine:
-            missed = fit_outlines(picture.pixels, missed, picture.threads)
+            missed = picture.fit(missed)
         best[best < 0] = len(found) + np.arange(len(missed))
         return Ellipses.concatenate([found, missed]), np.unique(best)
 

@@ -6,14 +6,21 @@ import cv2
 import numpy as np
 
 from ovalis.arrays import Array, Pixels
+from ovalis.fitting.subpixel import fit_in_linear_light
+from ovalis.fitting.tone import Tone
+from ovalis.geometry import Ellipses
 from ovalis.pixels import to_8_bit, to_grey
 
 
 class Picture:
     """One frame's pixels, in the forms that several steps need. Each form is made once."""
 
-    def __init__(self, pixels: Pixels, threads: int = 1) -> None:
+    def __init__(self, pixels: Pixels, threads: int = 1, gamma: float | None = None) -> None:
         self.pixels, self.threads = pixels, threads
+        self.gamma = gamma
+        """The tone curve that the file or the user states, if either does."""
+        self.tone: Tone | None = None
+        """The camera's tone, once `fit` has had an edge to read it from."""
         self._halved: dict[int, Pixels] = {}
 
     def halved(self, times: int) -> Pixels:
@@ -25,6 +32,14 @@ class Picture:
             height, width = (max(1, side // 2) for side in larger.shape[:2])
             self._halved[times] = cv2.resize(larger[: 2 * height, : 2 * width], (width, height))
         return self._halved[times]
+
+    def fit(self, ellipses: Ellipses) -> Ellipses:
+        """Fit outlines to their edges as `fit_outlines` does, with one tone for the whole picture."""
+        pixels = self.grey if len(ellipses) else self.pixels
+        fit = fit_in_linear_light(pixels, ellipses, self.threads, self.tone, self.gamma)
+        if fit.outlines.fitted.any():
+            self.tone = fit.tone
+        return fit.outlines
 
     @cached_property
     def eight_bit(self) -> Pixels:

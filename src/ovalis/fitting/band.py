@@ -9,10 +9,10 @@ from ovalis.fitting.numerics import CX, CY, XX, XY, YY
 from ovalis.jit import kernel
 
 # A band has a row for each pixel, and these columns.
-_DISTANCE = 0  # px outward from the outline
-_CURVATURE = 1  # 1 / px, of the outline there
-_VALUE = 2  # the pixel's brightness
-_SECTOR = 3
+DISTANCE = 0  # px outward from the outline
+CURVATURE = 1  # 1 / px, of the outline there
+VALUE = 2  # the pixel's brightness
+SECTOR = 3
 BAND_COLUMNS = 4
 
 # The quantities of a sector's model. Its sums are indexed by these and by the residual.
@@ -67,9 +67,9 @@ def gather_band(
             along_ray = (dx * dx + dy * dy) * (1 - 1 / radius) * (1 - 1 / radius)
             distance += curvature * max(0.0, along_ray - distance * distance) / 2
             if -inward <= distance <= outward:
-                band[count, _DISTANCE], band[count, _CURVATURE] = distance, curvature
-                band[count, _VALUE] = grey[y, x]
-                band[count, _SECTOR] = int(_turn(u, v) * sectors + 0.5) % sectors
+                band[count, DISTANCE], band[count, CURVATURE] = distance, curvature
+                band[count, VALUE] = grey[y, x]
+                band[count, SECTOR] = int(_turn(u, v) * sectors + 0.5) % sectors
                 count += 1
             x += 1
     return count
@@ -88,16 +88,16 @@ def sum_sectors(band: Floats, count: int, blur: float, state: Floats, sums: Floa
                 sums[sector, i, j] = 0.0
     sharpness, last = 1 / blur, len(_PROFILE) - 2.0
     for row in range(count):
-        sector = int(band[row, _SECTOR])
+        sector = int(band[row, SECTOR])
         # Blur draws a curved edge inward by blur² · curvature / 2.
-        bend = min(blur * band[row, _CURVATURE], 1.0)
-        z = (band[row, _DISTANCE] - state[sector, OFFSET]) * sharpness + bend / 2
+        bend = min(blur * band[row, CURVATURE], 1.0)
+        z = (band[row, DISTANCE] - state[sector, OFFSET]) * sharpness + bend / 2
         at = min(max((z + _TABLE_REACH) * _TABLE_STEPS, 0.0), last)
         rise = _PROFILE[int(at) + 1] - _PROFILE[int(at)]
         outside = _PROFILE[int(at)] + (at - int(at)) * rise
         contrast = state[sector, OUTSIDE] - state[sector, INSIDE]
         by_offset = -contrast * rise * _TABLE_STEPS * sharpness
-        residual = band[row, _VALUE] - state[sector, INSIDE] - contrast * outside
+        residual = band[row, VALUE] - state[sector, INSIDE] - contrast * outside
         # The model's derivative by each quantity, then the residual.
         terms = (by_offset, by_offset * (z - bend), 1 - outside, outside, residual)
         for i in range(TERMS):
@@ -126,3 +126,10 @@ def _turn(u: float, v: float) -> float:
     turn = 0.25 - turn if abs(v) > abs(u) else turn
     turn = 0.5 - turn if u < 0 else turn
     return 1 - turn if v < 0 else turn
+
+
+@kernel
+def blurred_step(z: float) -> float:
+    """The normal distribution function: a step of 1, `z` standard deviations of blur past its edge."""
+    at = min(max((z + _TABLE_REACH) * _TABLE_STEPS, 0.0), len(_PROFILE) - 2.0)
+    return float(_PROFILE[int(at)] + (at - int(at)) * (_PROFILE[int(at) + 1] - _PROFILE[int(at)]))

@@ -52,20 +52,27 @@ from ovalis.fitting.numerics import (
     semi_axes,
     solve,
 )
+from ovalis.fitting.sides import (
+    BLUR_UNKNOWN,
+    FEWEST_PIXELS,
+    INSIDE_PLANE,
+    OUTSIDE_PLANE,
+    OWN_INSIDE,
+    OWN_OUTSIDE,
+    PLANE_SIZE,
+    TILT_X,
+    TILT_Y,
+    UNKNOWNS,
+    eliminate_brightness,
+    measure_spread,
+    start_brightness,
+)
 from ovalis.jit import kernel
 
-# The unknowns are the frame, the blur, then each plane's level and its tilts in x and in y.
-_BLUR_UNKNOWN = FRAME_SIZE
-_INSIDE_PLANE = _BLUR_UNKNOWN + 1
-_PLANE_SIZE = 3
-_OUTSIDE_PLANE = _INSIDE_PLANE + _PLANE_SIZE
-_UNKNOWNS = _OUTSIDE_PLANE + _PLANE_SIZE
-_TILT_X, _TILT_Y = 1, 2  # places within a plane
-_MOVES = np.array([OFFSET] * FRAME_SIZE + [BLUR] + [INSIDE] * _PLANE_SIZE + [OUTSIDE] * _PLANE_SIZE)
+_MOVES = np.array([OFFSET] * FRAME_SIZE + [BLUR] + [INSIDE] * PLANE_SIZE + [OUTSIDE] * PLANE_SIZE)
 """Which quantity of a sector each unknown changes."""
-_STEP = _UNKNOWNS  # the column of `system` that is solved for the step
-_DIAMETER = _UNKNOWNS + 1  # the column that is solved for the diameter's covariances
-_OWN_INSIDE, _OWN_OUTSIDE = 4, 5  # the rows of `reduced` that give a sector's brightness back
+_STEP = UNKNOWNS  # the column of `system` that is solved for the step
+_DIAMETER = UNKNOWNS + 1  # the column that is solved for the diameter's covariances
 
 # The band.
 _FEWEST_SECTORS = 12
@@ -90,15 +97,6 @@ _LARGEST_FIRST_BLUR = 0.6  # minor semi-axes
 _LEAST_BLUR = 0.25  # px; a pixel's own area blurs by 0.29
 _BLUR_SHRINK = 0.6  # the least factor on the blur in one step
 _BLUR_GROWTH = 1.5  # the greatest
-
-# Noise and brightness.
-_MODEL_ERROR = 0.004  # no real blur is closer than this to a Gaussian, as a share of the contrast
-_MEDIAN_OF_SQUARE = 0.455  # of a standard normal
-_FEWEST_PIXELS = 3  # in a sector that counts
-_LEAST_SIDE_AREA = 0.3  # px² on one side of a sector, to measure its brightness there
-_START_PRIOR_AREA = 0.1  # px² of the mean brightness in each sector's first estimate
-_NOISE_ALLOWANCE = 1.5  # times the spread between sectors that pixel noise alone would cause
-_LEAST_SPREAD = 1e-3  # pixel variances
 _LEAST_TILT_VARIANCE = 1e-4  # pixel variances
 
 # Weights. A misfit is a sector's offset in standard errors. Roughness is its unexplained variance
@@ -123,6 +121,14 @@ class Quality(NamedTuple):
     """The diameter's standard error, in pixels."""
     in_view: float
     """The share of sectors that lie in the image and can be measured."""
+    blur: float
+    """The standard deviation of the edge's Gaussian, in pixels."""
+    inside: float
+    outside: float
+    """The mean brightness on each side of the edge."""
+    room_inside: float
+    room_outside: float
+    """How far from the edge, in pixels, that brightness was read."""
 
 
 class _Agreement(NamedTuple):
@@ -135,7 +141,7 @@ class _Agreement(NamedTuple):
     """The variance of their offsets over what noise would give; at least 1."""
 
 
-NO_FIT = Quality(math.nan, math.nan, math.nan, math.nan)
+NO_FIT = Quality._make([math.nan] * len(Quality._fields))
 
 
 @kernel
@@ -145,12 +151,12 @@ def fit_edge_model(grey: Array, frame: Floats, edge: Edge) -> Quality:
     sectors = min(_MOST_SECTORS, max(_FEWEST_SECTORS, 4 * int((a + b) / 4)))
     state = np.zeros((sectors, QUANTITIES))
     sums = np.zeros((sectors, TERMS, TERMS + 1))
-    reduced = np.zeros((sectors, _OWN_OUTSIDE + 1, TERMS))
-    slopes = np.ones((sectors, _UNKNOWNS))
+    reduced = np.zeros((sectors, OWN_OUTSIDE + 1, TERMS))
+    slopes = np.ones((sectors, UNKNOWNS))
     weight = np.ones(sectors)
-    planes = np.zeros(_UNKNOWNS)
+    planes = np.zeros(UNKNOWNS)
     spread = np.zeros(QUANTITIES)
-    system = np.zeros((_UNKNOWNS, _DIAMETER + 1))
+    system = np.zeros((UNKNOWNS, _DIAMETER + 1))
     blur, noise = min(edge.blur, _LARGEST_FIRST_BLUR * b), 0.0
 
     for attempt in range(_MOST_BANDS):
@@ -163,23 +169,23 @@ def fit_edge_model(grey: Array, frame: Floats, edge: Edge) -> Quality:
             angle = 2 * math.pi * sector / sectors
             cos, sin = math.cos(angle), math.sin(angle)
             outline_at(frame, cos, sin, slopes[sector])
-            for plane in (_INSIDE_PLANE, _OUTSIDE_PLANE):
-                slopes[sector, plane + _TILT_X], slopes[sector, plane + _TILT_Y] = cos, sin
+            for plane in (INSIDE_PLANE, OUTSIDE_PLANE):
+                slopes[sector, plane + TILT_X], slopes[sector, plane + TILT_Y] = cos, sin
             state[sector, OFFSET] = 0.0
         if attempt == 0:
             sum_sectors(band, count, blur, state, sums)
-            _start_brightness(sums, state, planes)
+            start_brightness(sums, state, planes)
         first_blur, moved = blur, 0.0
         for iteration in range(_MOST_STEPS):
             sum_sectors(band, count, blur, state, sums)
-            noise = _measure_spread(sums, state, slopes, planes, spread)
-            _eliminate_brightness(sums, state, slopes, planes, spread, noise, reduced)
+            noise = measure_spread(sums, state, slopes, planes, spread)
+            eliminate_brightness(sums, state, slopes, planes, spread, noise, reduced)
             # Tightened step by step, or a first error would throw out the sectors that can mend it.
             tolerance = _FIRST_TOLERANCE * _TIGHTENING ** (iteration + attempt)
             agreement = _weigh_sectors(sums, reduced, noise, tolerance, weight)
             _solve_step(reduced, slopes, weight, planes, noise, attempt + iteration == 0, system)
             stride = _apply_step(system, slopes, reduced, frame, planes, state)
-            wanted_blur = blur + system[_BLUR_UNKNOWN, _STEP]
+            wanted_blur = blur + system[BLUR_UNKNOWN, _STEP]
             blur = min(max(wanted_blur, _BLUR_SHRINK * blur, _LEAST_BLUR), _BLUR_GROWTH * blur)
             moved += stride
             a, b = semi_axes(frame)
@@ -194,118 +200,17 @@ def fit_edge_model(grey: Array, frame: Floats, edge: Edge) -> Quality:
     # The diameter is very nearly XX + YY.
     variance = system[XX, _DIAMETER] + system[YY, _DIAMETER]
     diameter_se = math.sqrt(noise * agreement.overdispersion * variance)
-    return Quality(agreement.residual, agreement.coverage, diameter_se, agreement.in_view)
-
-
-@kernel
-def _start_brightness(sums: Floats, state: Floats, planes: Floats) -> None:
-    """Start each plane level at its side's mean brightness, and each sector at its own mean."""
-    for side, plane in ((INSIDE, _INSIDE_PLANE), (OUTSIDE, _OUTSIDE_PLANE)):
-        total, area = 0.0, 1e-9
-        for sector in range(len(sums)):
-            total += sums[sector, side, RESIDUAL]
-            area += sums[sector, side, side] + sums[sector, INSIDE, OUTSIDE]
-        mean = planes[plane] = total / area
-        for sector in range(len(sums)):
-            own_total = sums[sector, side, RESIDUAL] + _START_PRIOR_AREA * mean
-            own_area = sums[sector, side, side] + sums[sector, INSIDE, OUTSIDE]
-            state[sector, side] = own_total / (own_area + _START_PRIOR_AREA)
-
-
-@kernel
-def _departure(state: Floats, slopes: Floats, planes: Floats, sector: int, side: int) -> float:
-    """How much brighter one side of a sector is than that side's plane."""
-    level = _INSIDE_PLANE + _PLANE_SIZE * (side - INSIDE)
-    x, y = level + _TILT_X, level + _TILT_Y
-    expected = planes[level] + planes[x] * slopes[sector, x] + planes[y] * slopes[sector, y]
-    return float(state[sector, side] - expected)
-
-
-@kernel
-def _measure_spread(
-    sums: Floats, state: Floats, slopes: Floats, planes: Floats, spread: Floats
-) -> float:
-    """Return the pixels' variance; put the sectors' variance about each plane in `spread`."""
-    scratch, count = np.empty(len(sums)), 0
-    for sector in range(len(sums)):
-        pixels = sums[sector, 0, PIXELS]
-        if pixels >= _FEWEST_PIXELS:
-            scratch[count] = sums[sector, RESIDUAL, RESIDUAL] / (pixels - 1)
-            count += 1
-    contrast = planes[_OUTSIDE_PLANE] - planes[_INSIDE_PLANE]
-    noise = median(scratch, count) + (_MODEL_ERROR * contrast) ** 2 + 1e-30
-    for side in (INSIDE, OUTSIDE):
-        count, area = 0, 1e-9
-        for sector in range(len(sums)):
-            if sums[sector, side, side] > _LEAST_SIDE_AREA:
-                departure = sums[sector, side, RESIDUAL] / sums[sector, side, side]
-                departure += _departure(state, slopes, planes, sector, side)
-                scratch[count] = departure * departure
-                count += 1
-                area += sums[sector, side, side]
-        variance = median(scratch, count) / _MEDIAN_OF_SQUARE
-        from_noise = _NOISE_ALLOWANCE * noise * count / area
-        spread[side] = max(variance - from_noise, _LEAST_SPREAD * noise)
-    return float(noise)
-
-
-@kernel
-def _eliminate_brightness(
-    sums: Floats,
-    state: Floats,
-    slopes: Floats,
-    planes: Floats,
-    spread: Floats,
-    noise: float,
-    reduced: Floats,
-) -> None:
-    """Solve each sector's own brightness out of its equations (a Schur complement).
-
-    The first four rows of `reduced[sector]` are the equations left for the offset, the blur and the
-    planes. Rows `_OWN_INSIDE` and `_OWN_OUTSIDE` give the sector's brightness once those are known.
-    """
-    stiffness_in, stiffness_out = noise / spread[INSIDE], noise / spread[OUTSIDE]
-    for sector in range(len(sums)):
-        own, out = sums[sector], reduced[sector]
-        pull_in = stiffness_in * _departure(state, slopes, planes, sector, INSIDE)
-        pull_out = stiffness_out * _departure(state, slopes, planes, sector, OUTSIDE)
-        # The 2x2 block of the two brightnesses, and how each is coupled to the other terms.
-        in_in = own[INSIDE, INSIDE] + stiffness_in
-        out_out = own[OUTSIDE, OUTSIDE] + stiffness_out
-        in_out = own[INSIDE, OUTSIDE]
-        inverse = 1 / (in_in * out_out - in_out * in_out)
-        coupling_in = (
-            own[OFFSET, INSIDE],
-            own[BLUR, INSIDE],
-            -stiffness_in,
-            0.0,
-            own[INSIDE, RESIDUAL] - pull_in,
-        )
-        coupling_out = (
-            own[OFFSET, OUTSIDE],
-            own[BLUR, OUTSIDE],
-            0.0,
-            -stiffness_out,
-            own[OUTSIDE, RESIDUAL] - pull_out,
-        )
-        for j in range(TERMS):
-            inside = (out_out * coupling_in[j] - in_out * coupling_out[j]) * inverse
-            outside = (in_in * coupling_out[j] - in_out * coupling_in[j]) * inverse
-            out[_OWN_INSIDE, j], out[_OWN_OUTSIDE, j] = inside, outside
-            for i in range(QUANTITIES):
-                out[i, j] = -coupling_in[i] * inside - coupling_out[i] * outside
-        for i in (OFFSET, BLUR):
-            out[i, OFFSET] += own[OFFSET, i]
-            out[i, BLUR] += own[i, BLUR]
-            out[i, RESIDUAL] += own[i, RESIDUAL]
-        out[INSIDE, INSIDE] += stiffness_in
-        out[OUTSIDE, OUTSIDE] += stiffness_out
-        out[INSIDE, RESIDUAL] += pull_in
-        out[OUTSIDE, RESIDUAL] += pull_out
-        # An unusual brightness counts against a sector just as a wrong profile does.
-        own[RESIDUAL, RESIDUAL] += (
-            pull_in * pull_in / stiffness_in + pull_out * pull_out / stiffness_out
-        )
+    return Quality(
+        agreement.residual,
+        agreement.coverage,
+        diameter_se,
+        agreement.in_view,
+        blur,
+        planes[INSIDE_PLANE],
+        planes[OUTSIDE_PLANE],
+        inward,
+        outward,
+    )
 
 
 @kernel
@@ -317,7 +222,7 @@ def _weigh_sectors(
     scratch, misfits = np.empty(sectors), np.zeros(sectors)
     for sector in range(sectors):
         information = reduced[sector, OFFSET, OFFSET]
-        if sums[sector, 0, PIXELS] >= _FEWEST_PIXELS and information > 0:
+        if sums[sector, 0, PIXELS] >= FEWEST_PIXELS and information > 0:
             misfit = abs(reduced[sector, OFFSET, RESIDUAL]) / math.sqrt(information * noise)
             misfits[sector] = scratch[in_view] = misfit
             in_view += 1
@@ -327,7 +232,7 @@ def _weigh_sectors(
     for sector in range(sectors):
         weight[sector] = 0.0
         information, pixels = reduced[sector, OFFSET, OFFSET], sums[sector, 0, PIXELS]
-        if pixels >= _FEWEST_PIXELS and information > 0:
+        if pixels >= FEWEST_PIXELS and information > 0:
             misfit = misfits[sector]
             unexplained = sums[sector, RESIDUAL, RESIDUAL] / noise - misfit * misfit
             roughness = unexplained / (pixels + _CHI_SQUARE_SLACK * math.sqrt(pixels))
@@ -367,23 +272,23 @@ def _solve_step(
     system: Floats,
 ) -> None:
     """Add up the sectors' equations and solve them, into columns `_STEP` and `_DIAMETER`."""
-    for i in range(_UNKNOWNS):
+    for i in range(UNKNOWNS):
         for j in range(_DIAMETER + 1):
             system[i, j] = 0.0
     for sector in range(len(reduced)):
-        for i in range(_UNKNOWNS):
+        for i in range(UNKNOWNS):
             factor = weight[sector] * slopes[sector, i]
             for j in range(i + 1):
                 system[i, j] += factor * slopes[sector, j] * reduced[sector, _MOVES[i], _MOVES[j]]
             system[i, _STEP] += factor * reduced[sector, _MOVES[i], RESIDUAL]
-    for i in range(_UNKNOWNS):
+    for i in range(UNKNOWNS):
         for j in range(i):
             system[j, i] = system[i, j]
         # Damped, so that weak evidence moves the frame and the blur by a pixel or so at most.
-        system[i, i] += noise if i < _INSIDE_PLANE else 1e-12
-    for plane in (_INSIDE_PLANE, _OUTSIDE_PLANE):
+        system[i, i] += noise if i < INSIDE_PLANE else 1e-12
+    for plane in (INSIDE_PLANE, OUTSIDE_PLANE):
         # Pull each tilt towards 0 unless it stands out from the noise, since a tilt mimics a shift.
-        x, y = plane + _TILT_X, plane + _TILT_Y
+        x, y = plane + TILT_X, plane + TILT_Y
         tilt_variance = (planes[x] * planes[x] + planes[y] * planes[y]) / 2
         stiffness = 1.0 if first else noise / (tilt_variance + _LEAST_TILT_VARIANCE * noise)
         for i in (x, y):
@@ -401,15 +306,15 @@ def _apply_step(
     change, furthest = np.zeros(QUANTITIES), 0.0
     for k in range(FRAME_SIZE):
         frame[k] += system[k, _STEP]
-    for k in range(_INSIDE_PLANE, _UNKNOWNS):
+    for k in range(INSIDE_PLANE, UNKNOWNS):
         planes[k] += system[k, _STEP]
     for sector in range(len(state)):
         change[OFFSET] = change[BLUR] = change[INSIDE] = change[OUTSIDE] = 0.0
-        for k in range(_UNKNOWNS):
+        for k in range(UNKNOWNS):
             change[_MOVES[k]] += slopes[sector, k] * system[k, _STEP]
         state[sector, OFFSET] += change[OFFSET]
         furthest = max(furthest, abs(change[OFFSET]))
-        for side, row in ((INSIDE, _OWN_INSIDE), (OUTSIDE, _OWN_OUTSIDE)):
+        for side, row in ((INSIDE, OWN_INSIDE), (OUTSIDE, OWN_OUTSIDE)):
             state[sector, side] += reduced[sector, row, RESIDUAL]
             for k in range(QUANTITIES):
                 state[sector, side] -= reduced[sector, row, k] * change[k]

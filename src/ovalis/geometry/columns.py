@@ -35,7 +35,9 @@ COLUMNS = {
     "coverage": Column(
         float, "", "The share of the outline where the edge was seen in place", True
     ),
-    "diameter_se": Column(float, "px", "The standard error of the diameter", True),
+    "diameter_se": Column(
+        float, "px", "The diameter's standard error, from noise and from the camera", True
+    ),
     "object": Column(int, "", "From 1 in reading order; the rims of one object share it"),
     "cut": Column(bool, "", "Whether the image's border cuts the outline"),
     "x_mm": Column(float, "mm", "The centre's x in the part's plane"),

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ovalis.arrays import Floats, Pixels
+from ovalis.arrays import Floats
 from ovalis.detectors.card import ModelCard
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.pipeline import Stage
 from ovalis.fitting.inner_rims import find_inner_rims
-from ovalis.fitting.subpixel import fit_outlines
 from ovalis.geometry import Ellipses
 from ovalis.geometry.overlap import overlapping_pairs, suppress
 from ovalis.geometry.rims import concentric_pairs
@@ -40,7 +39,7 @@ def check_edges(picture: Picture, found: Ellipses, threshold: float, rims: bool)
     found.score = _nudged(found.score, change)
     found.score = _nudged(found.score, np.minimum(_company(found), (ceiling - found.score).clip(0)))
     if rims and len(found):
-        found = _with_inner_rims(picture.grey, found, threshold, picture.threads)
+        found = _with_inner_rims(picture, found, threshold)
     return found
 
 
@@ -73,17 +72,17 @@ def _distinct(found: Ellipses) -> Ellipses:
     return found[leader == np.arange(len(found))]
 
 
-def _with_inner_rims(grey: Pixels, found: Ellipses, threshold: float, threads: int) -> Ellipses:
+def _with_inner_rims(picture: Picture, found: Ellipses, threshold: float) -> Ellipses:
     """The network tells closely spaced rims apart poorly, but an accepted rim shows where to look."""
     known = found[found.columns["fitted"] & (found.score >= threshold)]
-    rows, params = find_inner_rims(grey, known.params)
+    rows, params = find_inner_rims(picture.grey, known.params)
     outer = known[rows]
     new = np.ones(len(rows), bool)
     proposed, _, overlap = overlapping_pairs(params, found.params[found.columns["fitted"]])
     new[proposed[overlap > _SAME_EDGE_IOU]] = False
     new &= suppress(params, outer.score, _SAME_EDGE_IOU) == np.arange(len(rows))
     if new.any():
-        added = fit_outlines(grey, Ellipses(params[new], 0.0, outer.label[new]), threads)
+        added = picture.fit(Ellipses(params[new], 0.0, outer.label[new]))
         found = _distinct(Ellipses.concatenate([found, added[added.columns["fitted"]]]))
 
     inner, around = concentric_pairs(found.params)

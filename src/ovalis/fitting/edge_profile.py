@@ -1,0 +1,257 @@
+"""The mean brightness across an outline, and a model of how a camera made it.
+
+Blur is symmetric in linear light. So a profile's skew shows the camera's tone curve, a corner shows
+clipping, and an overshoot shows sharpening. Brightness here is a share of the picture's white.
+
+A *curve* is a number: 0 is linear, 1 is sRGB, and others lie between and beyond them.
+Constants with no stated source are empirical.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ovalis.arrays import Array, Floats
+from ovalis.fitting.band import BAND_COLUMNS, DISTANCE, SECTOR, VALUE, blurred_step, gather_band
+from ovalis.fitting.numerics import median, semi_axes, solve
+from ovalis.jit import kernel
+
+_SRGB_EXPONENT = 2.4  # IEC 61966-2-1
+_SRGB_LIFT = 0.055  # the same
+
+# The terms of the model.
+SHIFT = 0  # px that the true edge lies outside the outline
+BLUR = 1  # px, a Gaussian's standard deviation
+INSIDE = 2  # linear light inside the edge
+OUTSIDE = 3  # linear light outside it
+SHARPENING = 4  # the amount of an unsharp mask
+HALO = 5  # px, that mask's standard deviation
+SECOND_RISE = 6  # the change of light beyond a second edge, such as a chamfer's or a ring's
+SECOND_GAP = 7  # px from the edge outward to that one
+TAILS = 8  # 0 for a Gaussian blur; above 0 for shorter tails, as defocus and a pixel's area give
+MODEL_TERMS = 9
+GAUSSIAN = np.array([SHIFT, BLUR, INSIDE, OUTSIDE])
+DEFOCUSED = np.array([*GAUSSIAN, TAILS])
+SHARPENED = np.array([*GAUSSIAN, SHARPENING, HALO])
+DOUBLE = np.array([*GAUSSIAN, SECOND_RISE, SECOND_GAP])
+"""The terms that are free in each kind of fit."""
+_LOWEST = np.array([-30, 0.2, -1, -1, -0.4, 0.7, -2, -30, -0.2])
+_HIGHEST = np.array([30, 30, 12, 12, 5, 12, 2, 30, 1.2])
+
+_REACH_BLURS = 3  # a profile reaches this many blurs to each side, plus ...
+_REACH_PX = 3.5  # ... this, which takes in a camera's sharpening halo
+_BINS = 36
+_SECTORS = 24
+_FLAWED_SECTOR = 2.5  # times the median sector's variance about the profile
+_MOST_STEPS = 12
+_SETTLED = 0.01  # the share of the misfit that a step must remove
+_NUDGE = 1e-4  # of a term, for its derivative
+_CENTROID_NODES = np.linspace(-3.6, 3.6, 9)  # blurs
+
+
+class Profile(NamedTuple):
+    """Bins of distance from an outline, from inside to outside. None is empty."""
+
+    distance: Floats
+    value: Floats
+    pixels: Floats
+    noise: float
+    """The variance of one pixel."""
+    noise_inside: float
+    noise_outside: float
+    """The same on each side alone."""
+    curvature: float
+    """Of the outline, in 1 / px."""
+
+
+@kernel
+def to_linear(value: float, curve: float) -> float:
+    """The light that a camera with this curve stores as `value`."""
+    lift = _SRGB_LIFT * max(curve, 0.0)
+    return float((max(value + lift, 0.0) / (1 + lift)) ** (1 + (_SRGB_EXPONENT - 1) * curve))
+
+
+@kernel
+def from_linear(light: float, curve: float) -> float:
+    """The value that a camera with this curve stores for `light`."""
+    if curve == 0:
+        return light
+    lift = _SRGB_LIFT * max(curve, 0.0)
+    return float((1 + lift) * max(light, 0.0) ** (1 / (1 + (_SRGB_EXPONENT - 1) * curve)) - lift)
+
+
+@kernel
+def curve_shift(inside: float, outside: float, curve: float) -> float:
+    """How many blurs outside its apparent place a curve's edge between these values truly lies."""
+    low, high = to_linear(inside, curve), to_linear(outside, curve)
+    if curve == 0 or low == high:
+        return 0.0
+    total = 0.0
+    for z in _CENTROID_NODES:
+        seen = from_linear(low + (high - low) * blurred_step(z), curve)
+        total += (seen - inside) / (outside - inside) - 0.5
+    return float(total * (_CENTROID_NODES[1] - _CENTROID_NODES[0]))
+
+
+@kernel
+def mean_profile(grey: Array, frame: Floats, blur: float, white: float) -> Profile:
+    """The profile across an outline, without the sectors that a burr or a scratch spoils."""
+    a, b = semi_axes(frame)
+    outward = _REACH_BLURS * blur + _REACH_PX
+    inward = min(outward, 0.9 * b)
+    band = np.empty((int(4 * (a + b + 2 * outward) * (inward + outward + 1)), BAND_COLUMNS))
+    count = gather_band(grey, frame, inward, outward, _SECTORS, band)
+    per_px = (_BINS - 1e-6) / (inward + outward)
+    kept = np.ones(_SECTORS)
+    pixels, distances = np.zeros(_BINS), np.zeros(_BINS)
+    values, squares = np.zeros(_BINS), np.zeros(_BINS)
+    for last in (False, True):
+        for row in range(count):
+            k, value = int((band[row, DISTANCE] + inward) * per_px), band[row, VALUE] / white
+            weight = kept[int(band[row, SECTOR])] if last else 1.0
+            pixels[k] += weight
+            distances[k] += weight * band[row, DISTANCE]
+            values[k] += weight * value
+            squares[k] += weight * value * value
+        if last:
+            break
+        misfit, sizes = np.zeros(_SECTORS), np.zeros(_SECTORS)
+        for row in range(count):
+            k, sector = int((band[row, DISTANCE] + inward) * per_px), int(band[row, SECTOR])
+            misfit[sector] += (band[row, VALUE] / white - values[k] / pixels[k]) ** 2
+            sizes[sector] += 1
+        for sector in range(_SECTORS):
+            misfit[sector] /= sizes[sector] + 1e-9
+        limit = _FLAWED_SECTOR * median(misfit.copy(), _SECTORS)
+        for sector in range(_SECTORS):
+            kept[sector] = misfit[sector] <= limit
+        for k in range(_BINS):
+            pixels[k] = distances[k] = values[k] = squares[k] = 0.0
+    bins, variances = 0, np.zeros(_BINS)
+    for k in range(_BINS):
+        own = pixels[k]
+        if own > 0:
+            variances[bins] = (squares[k] - values[k] * values[k] / own) / max(own - 1, 1)
+            pixels[bins], distances[bins], values[bins] = own, distances[k] / own, values[k] / own
+            bins += 1
+    side = bins // 4
+    inner = max(median(variances[:side].copy(), side), 0.0)
+    outer = max(median(variances[bins - side :].copy(), side), 0.0)
+    return Profile(
+        distances[:bins],
+        values[:bins],
+        pixels[:bins],
+        (inner + outer) / 2,
+        inner,
+        outer,
+        2 / (a + b),
+    )
+
+
+@kernel
+def first_terms(inside: float, outside: float, blur: float, curve: float) -> Floats:
+    """The terms to start a fit from, for an edge that looks like this."""
+    terms = np.zeros(MODEL_TERMS)
+    terms[SHIFT] = blur * curve_shift(inside, outside, curve)
+    terms[BLUR], terms[HALO] = blur, 1 + blur
+    terms[INSIDE], terms[OUTSIDE] = to_linear(inside, curve), to_linear(outside, curve)
+    return terms
+
+
+@kernel
+def fit_profile(
+    profile: Profile, terms: Floats, free: Array, curve: float, ceiling: float, residuals: Floats
+) -> float:
+    """Fit the `free` terms in place by Levenberg-Marquardt, for a camera that clips at `ceiling`.
+
+    Fills `residuals`, each weighted by the root of its bin's pixels, and returns their sum of squares.
+    """
+    size, bins = len(free), len(residuals)
+    slopes, system = np.zeros((size, bins)), np.zeros((size, size + 1))
+    tried, scratch, damping = terms.copy(), np.zeros(bins), 1e-3
+    misfit, moved = _residuals(profile, terms, curve, ceiling, residuals), True
+    for _ in range(_MOST_STEPS):
+        for i in range(size if moved else 0):
+            terms[free[i]] += _NUDGE
+            _residuals(profile, terms, curve, ceiling, slopes[i])
+            terms[free[i]] -= _NUDGE
+            for k in range(bins):
+                slopes[i, k] = (residuals[k] - slopes[i, k]) / _NUDGE
+        for i in range(size):
+            for j in range(size + 1):
+                other, total = slopes[j] if j < size else residuals, 0.0
+                for k in range(bins):
+                    total += slopes[i, k] * other[k]
+                system[i, j] = total
+            system[i, i] += damping * (system[i, i] + misfit) + 1e-12
+        solve(system)
+        for i in range(size):
+            term = free[i]
+            tried[term] = min(max(terms[term] + system[i, size], _LOWEST[term]), _HIGHEST[term])
+        gain = misfit - _residuals(profile, tried, curve, ceiling, scratch)
+        moved = gain > 0
+        damping *= 0.2 if moved else 10
+        if moved:
+            for term in free:
+                terms[term] = tried[term]
+            for k in range(bins):
+                residuals[k] = scratch[k]
+            misfit -= gain
+            if gain < _SETTLED * misfit:
+                break
+    return misfit
+
+
+@kernel
+def _residuals(
+    profile: Profile, terms: Floats, curve: float, ceiling: float, residuals: Floats
+) -> float:
+    """Fill `residuals` with the profile less the model, and return their sum of squares."""
+    blur, rise = terms[BLUR], terms[OUTSIDE] - terms[INSIDE]
+    # Blur draws a curved edge inward by blur² · curvature / 2.
+    edge = terms[SHIFT] - blur * min(blur * profile.curvature, 1.0) / 2
+    inside = outside = halo_edge = halo_blur = total = 0.0
+    if terms[SHARPENING] != 0:
+        inside, outside = from_linear(terms[INSIDE], curve), from_linear(terms[OUTSIDE], curve)
+        halo_blur = math.hypot(blur, terms[HALO])
+        halo_edge = edge - blur * curve_shift(inside, outside, curve)
+        halo_edge -= terms[HALO] * min(terms[HALO] * profile.curvature, 1.0) / 2
+    for k in range(len(residuals)):
+        past = profile.distance[k] - edge
+        z = past / blur
+        z *= 1 + terms[TAILS] * (z * z / (z * z + 9) - 0.18) * 3
+        light = terms[INSIDE] + rise * blurred_step(z)
+        if terms[SECOND_RISE] != 0:
+            beyond = math.copysign(1, terms[SECOND_GAP]) * (past - terms[SECOND_GAP])
+            light += terms[SECOND_RISE] * blurred_step(beyond / blur)
+        value = from_linear(light, curve)
+        if terms[SHARPENING] != 0:
+            halo = blurred_step((profile.distance[k] - halo_edge) / halo_blur)
+            value += terms[SHARPENING] * (value - inside - (outside - inside) * halo)
+        value = min(max(value, 0.0), ceiling)
+        residuals[k] = (profile.value[k] - value) * math.sqrt(profile.pixels[k])
+        total += residuals[k] * residuals[k]
+    return total
+
+
+@kernel
+def fit_double(
+    profile: Profile, terms: Floats, curve: float, ceiling: float, residuals: Floats
+) -> float:
+    """From the terms of one Gaussian edge, fit two in place. Returns the sum of squares."""
+    plain, best = terms.copy(), math.inf
+    scratch = np.zeros(len(residuals))
+    for side, near, end in ((-1, INSIDE, 0), (1, OUTSIDE, len(residuals) - 1)):
+        tried, far = plain.copy(), INSIDE + OUTSIDE - near
+        tried[BLUR], tried[near] = 0.8 * plain[BLUR], 0.85 * plain[near] + 0.15 * plain[far]
+        tried[SECOND_RISE] = to_linear(profile.value[end], curve) - tried[near] + 1e-6
+        tried[SECOND_GAP] = side * (1.5 + 2 * plain[BLUR])
+        misfit = fit_profile(profile, tried, DOUBLE, curve, ceiling, scratch)
+        if misfit < best:
+            best = misfit
+            for term in range(MODEL_TERMS):
+                terms[term] = tried[term]
+            for k in range(len(scratch)):
+                residuals[k] = scratch[k]
+    return best

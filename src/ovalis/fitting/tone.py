@@ -1,0 +1,324 @@
+"""What the camera did to a picture's edges, and the true size that follows.
+
+An sRGB curve or a clipped highlight moves every edge towards its dark side by about half the blur.
+The clearest edges of a picture show how far, and what they leave open goes into the stated error.
+Curves are numbered as in `edge_profile`. Constants with no stated source are empirical.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ovalis.arrays import Array, Bools, Floats
+from ovalis.errors import OvalisError
+from ovalis.fitting import edge_profile as model
+from ovalis.fitting.camera_trials import (
+    EXPOSURES,
+    SHARPENED_LENS,
+    CurveTrials,
+    least_misfit,
+    noise_misfit,
+    try_curves,
+    try_exposures,
+)
+from ovalis.fitting.edge_profile import Profile, curve_shift, mean_profile
+from ovalis.jit import kernel
+
+LINEAR = 0.0
+SRGB = 1.0
+_SRGB_GAMMA = 2.2  # the plain exponent that is nearest to sRGB
+
+_WHITES = np.array([1, 255, 1023, 4095, 16383, 65535])
+_CLIPPED = 0.982  # of white; JPEG leaves a clipped area at 251 to 255
+_CRUSHED = 0.004  # of white
+
+# The outlines that are read.
+_MOST_SAMPLES = 20
+_FEWEST_SAMPLES = 4
+_ENOUGH_OUTLINE = 900  # px of outline in all the samples together
+_LEAST_COVERAGE = 0.7
+_LEAST_RADIUS_BLURS = 4.5  # a smaller outline never reaches the brightness of its inside
+_CLEAN_RESIDUAL = 0.05  # px; a still smaller residual makes an edge no better to read
+_ODD_ONE_OUT = 6  # times the best sample's misfit; such an edge is not just the camera's work
+_ROUGH = (3, 15)  # times the misfit of a real lens: from a clean edge to a rough one
+_MISFIT_FREEDOM = 8  # the number of independent ways in which a profile departs from the model
+
+# What is expected of a camera.
+_CURVES = np.arange(-8, 41) / 20
+_USUAL_ODDS = (0.55, 0.35)  # of a linear camera and an sRGB one; other curves share the rest
+_STATED_ODDS = 0.95  # of the curve that a file or a spec states
+_OTHER_CURVES = 0.45  # their standard deviation about sRGB
+_MIDDLE = (0.35, 0.55)  # the quantiles that give the curve, which is linear if nothing is known
+_TWO_ERRORS = (0.88, 0.98)  # the quantiles of its error that two standard errors cover
+_LENS_ODDS = np.array([1, 0.1, 0.1])  # of a Gaussian, a defocused and a sharpened edge
+_NOISY_SHADOWS = (
+    1.3,
+    2.5,
+)  # the dark side's variance over the bright's: from no sign to a sure one
+_NOISY_SHADOWS_ODDS = 30  # against a linear camera, where that sign is sure
+_DRAWN_NOISE = (0.03 / 255) ** 2  # a variance, in shares of white, below that of any camera
+_DRAWN_BLUR = 0.5  # px
+_RINGING_BLUR = 0.8  # px; beside a sharper edge, JPEG's ringing looks like noise
+_JPEG_NOISE = (0.8 / 255) ** 2  # what JPEG can put on the clipped side of an edge
+_KEPT_NOISE = 0.2  # of the variance on the other side
+_FITS_UNCLIPPED = 0.3  # the least likelihood of a linear, unclipped edge against the best model
+_CLIPPED_TRUST = (
+    0.25  # the power on the likelihoods; JPEG and real lenses hide how deep clipping is
+)
+_UNREAD_CLIPPING = (0.0, 1.0)  # blurs, and their error, where no clipped edge is clean
+
+# The gain.
+_LEAST_GAIN = 0.8
+_MOST_GAIN = 1.15  # of an edge that is not sharpened
+_GAIN_PER_OVERSHOOT = 3
+_SHIFT_PRECISION = 20  # the weight of a shift whose skew is just as large as its misfit
+
+# Standard errors of an edge's place that remain.
+_CURVE_DOUBT = 0.02  # of the correction
+_CLIPPING_DOUBT = 0.7  # of the blur
+_SHARPENING_DOUBT = 0.25  # of the blur, for each unit of overshoot
+_HALO_AREA = 4.0  # px²; a halo's own curvature moves an edge by about this over the diameter
+_LEAST_OVERSHOOT = 0.015  # of the contrast
+
+
+class Edges(NamedTuple):
+    """Fitted outlines as the picture's own values show them."""
+
+    frames: Floats
+    diameter: Floats
+    blur: Floats
+    inside: Floats
+    outside: Floats
+    coverage: Floats
+    residual: Floats
+
+
+@dataclass(frozen=True)
+class Tone:
+    """How a picture's values follow the light."""
+
+    white: float = 255.0
+    curve: float = LINEAR
+    curve_error: float = 0.0
+    """The curve's standard error."""
+    gain: float = 1.0
+    """An edge's measured shift over that of `curve_shift`. Sharpening raises it."""
+    overshoot: float = 0.0
+    """Of sharpened edges, as a share of their contrast."""
+    clipping: float = 0.0
+    clipping_error: float = 0.0
+    """How far clipping moves an edge, in blurs, and the standard error; 0 if nothing is clipped."""
+
+    @property
+    def gamma(self) -> float:
+        """The curve as an exponent: 1 is linear and 2.2 is sRGB."""
+        return 1 + (_SRGB_GAMMA - 1) * self.curve
+
+
+class Correction(NamedTuple):
+    """What to add to each outline's semi-axes, and the standard errors of its diameter, in pixels."""
+
+    shift: Floats
+    from_curve: Floats
+    from_clipping: Floats
+    from_sharpening: Floats
+
+    @property
+    def doubt(self) -> Floats:
+        """All three errors together."""
+        return np.asarray(np.sqrt(np.square(self[1:]).sum(axis=0)))
+
+
+class _Sample(NamedTuple):
+    """An edge that is read, with its brightness as shares of white."""
+
+    profile: Profile
+    blur: float
+    inside: float
+    outside: float
+
+    @property
+    def clipped(self) -> bool:
+        """Whether a whole side is at the end of the range, not just a sharpened edge's overshoot."""
+        ends = self.profile.value[[0, -1]]
+        return bool(ends.max() > _CLIPPED or ends.min() < _CRUSHED)
+
+
+def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
+    """Read the camera's tone from a picture's edges.
+
+    `gamma` is what a file or a spec states. It decides where the edges do not.
+    """
+    if gamma is not None and not 0 < gamma < math.inf:
+        raise OvalisError(f"Gamma is an exponent such as 1 or 2.2, not {gamma:g}")
+    brightest = float(np.maximum(edges.inside, edges.outside).max(initial=1e-9))
+    white = float(next((top for top in _WHITES if brightest < 1.2 * top), brightest))
+    sides = _clipped_side(edges, white)
+    clear = _samples(grey, edges, sides == 0, white, _MOST_SAMPLES)
+    suspects = _samples(grey, edges, sides != 0, white, _FEWEST_SAMPLES)
+    cut = [sample for sample in suspects if sample.clipped]
+    clipping = (0.0, 0.0) if suspects else _UNREAD_CLIPPING
+    if cut:
+        clipping = _weigh_exposures(cut, _expected_curves(clear, gamma)[_nearest_curve(LINEAR)])
+    clear += [sample for sample in suspects if not (sample.clipped and any(clipping))]
+    chances, gain, overshoot = _expected_curves(clear, gamma), 1.0, 0.0
+    if clear:
+        chances, gain, overshoot = _weigh_curves(clear, chances)
+    curve = _mean_quantile(_CURVES, chances, _MIDDLE)
+    curve_error = _mean_quantile(np.abs(_CURVES - curve), chances, _TWO_ERRORS) / 2
+    return Tone(white, curve, curve_error, gain, overshoot, *clipping)
+
+
+def correct(edges: Edges, tone: Tone) -> Correction:
+    """Where each edge lies in linear light, and how far that can be trusted."""
+    inside, outside = edges.inside / tone.white, edges.outside / tone.white
+    shift = tone.gain * edges.blur * _curve_shifts(inside, outside, tone.curve)
+    whole = tone.gain * edges.blur * _curve_shifts(inside, outside, SRGB)
+    from_curve = 2 * np.hypot(tone.curve_error * whole, _CURVE_DOUBT * shift)
+    side = _clipped_side(edges, tone.white) * (tone.clipping_error > 0)
+    from_sharpening = 2 * tone.overshoot * (_SHARPENING_DOUBT * edges.blur + np.abs(shift))
+    from_sharpening += 2 * tone.overshoot * _HALO_AREA / edges.diameter
+    return Correction(
+        np.where(side != 0, side * tone.clipping * edges.blur, shift),
+        np.where(side != 0, 0.0, from_curve),
+        2 * np.abs(side) * tone.clipping_error * edges.blur,
+        from_sharpening,
+    )
+
+
+def _clipped_side(edges: Edges, white: float) -> Floats:
+    """1 where the outside is at the end of the range, -1 where the inside is, and else 0."""
+    outward = np.where(edges.outside > edges.inside, 1.0, -1.0)
+    bright = np.maximum(edges.inside, edges.outside) / white
+    dark = np.minimum(edges.inside, edges.outside) / white
+    return outward * np.where(bright > _CLIPPED, 1, np.where(np.abs(dark) < _CRUSHED, -1, 0))
+
+
+def _samples(grey: Array, edges: Edges, among: Bools, white: float, most: int) -> list[_Sample]:
+    """The profiles of the cleanest, strongest edges."""
+    usable = among & (edges.coverage > _LEAST_COVERAGE)
+    usable &= edges.diameter > 2 * _LEAST_RADIUS_BLURS * edges.blur
+    contrast = np.abs(edges.outside - edges.inside)
+    rows = np.flatnonzero(usable & (np.minimum(edges.inside, edges.outside) > -contrast / 2))
+    merit = contrast * np.sqrt(edges.diameter) / (edges.residual + _CLEAN_RESIDUAL)
+    rows = rows[np.argsort(-merit[rows], kind="stable")[:most]]
+    enough = np.searchsorted(np.cumsum(np.pi * edges.diameter[rows]), _ENOUGH_OUTLINE) + 1
+    samples = [
+        _Sample(
+            mean_profile(grey, edges.frames[row], edges.blur[row], white),
+            edges.blur[row],
+            max(edges.inside[row] / white, 0.0),
+            max(edges.outside[row] / white, 0.0),
+        )
+        for row in rows[: max(int(enough), _FEWEST_SAMPLES)].tolist()
+    ]
+    return [sample for sample in samples if len(sample.profile.value) > model.MODEL_TERMS]
+
+
+def _nearest_curve(curve: float) -> int:
+    return int(np.abs(_CURVES - curve).argmin())
+
+
+def _mean_quantile(values: Floats, chances: Floats, levels: tuple[float, float]) -> float:
+    """The mean of the quantiles between two levels. Unlike one quantile, it never jumps."""
+    order = np.argsort(values)
+    shares = np.diff(np.cumsum(chances[order]).clip(*levels), prepend=levels[0])
+    return round(float(np.average(values[order], weights=shares)), 3)
+
+
+def _expected_curves(samples: list[_Sample], gamma: float | None) -> Floats:
+    """The probability of each of `_CURVES`, before the profiles' shapes are weighed."""
+    odds = np.exp(-(((_CURVES - SRGB) / _OTHER_CURVES) ** 2) / 2)
+    odds *= (1 - sum(_USUAL_ODDS)) / odds.sum()
+    odds[[_nearest_curve(LINEAR), _nearest_curve(SRGB)]] += _USUAL_ODDS
+    # Light is noisier where there is more of it, so noisy shadows have been lifted by a curve.
+    dark, bright = _side_noises(samples)
+    if bright > 0:
+        lifted = np.interp(dark / bright, _NOISY_SHADOWS, (0, 1))
+        odds[_nearest_curve(LINEAR)] /= _NOISY_SHADOWS_ODDS**lifted
+    odds /= odds.sum()
+    if gamma is not None:
+        odds *= 1 - _STATED_ODDS
+        odds[_nearest_curve((gamma - 1) / (_SRGB_GAMMA - 1))] += _STATED_ODDS
+    return odds
+
+
+def _likelihoods(misfits: Floats, samples: list[_Sample]) -> Floats:
+    """Of some models, relative to the best, from their misfits summed over the samples."""
+    from_noise = sum(noise_misfit(sample.profile) for sample in samples)
+    floor = sum(least_misfit(own.profile, own.outside - own.inside) for own in samples)
+    bins = sum(len(sample.profile.value) for sample in samples)
+    # Like holes misfit alike, so what noise does not explain does not average out.
+    unexplained = max(misfits.min(), floor) - from_noise
+    # A rough edge is shaped by the part, by a bevel or a shadow, which can mimic any camera.
+    freedom = np.interp(unexplained / (floor - from_noise + 1e-30), _ROUGH, (_MISFIT_FREEDOM, 0.5))
+    variance = from_noise / bins + unexplained / freedom
+    return np.asarray(np.exp((misfits.min() - misfits) / (2 * variance)))
+
+
+def _weigh_curves(samples: list[_Sample], expected: Floats) -> tuple[Floats, float, float]:
+    """The probability of each of `_CURVES`, and the `gain` and the `overshoot` of a `Tone`."""
+    trials: list[CurveTrials] = []
+    # More samples average noise away, but not a misfit that they share.
+    while len(trials) < len(samples) and sum(own.rough for own in trials) < _FEWEST_SAMPLES:
+        trials.append(try_curves(*samples[len(trials)]))
+    most = _ODD_ONE_OUT * max(min(trial.excess for trial in trials), 1)
+    samples = [own for own, trial in zip(samples, trials, strict=False) if trial.excess <= most]
+    trials = [trial for trial in trials if trial.excess <= most]
+    linear, pull, stiffness, shifts = np.array([trial[:4] for trial in trials]).swapaxes(0, 1)
+    t = _CURVES[:, None]
+    misfits = linear.sum(axis=0) - 2 * t * pull.sum(axis=0) + t * t * stiffness.sum(axis=0)
+    chances = _likelihoods(misfits, samples) * expected[:, None] * _LENS_ODDS
+    chances /= chances.sum()
+    lenses = chances.sum(axis=0)
+
+    foreseen = np.array([own.blur * curve_shift(own.inside, own.outside, SRGB) for own in samples])
+    # Only an edge that the model fits can say how large its shift is.
+    left = (linear - 2 * pull + stiffness) @ lenses
+    weights = np.isfinite(shifts[:, 0]) * (stiffness @ lenses) / (left + 1e-12) * _SHIFT_PRECISION
+    overshoot = lenses[SHARPENED_LENS] * np.median([trial.overshoot for trial in trials])
+    ratios = np.nan_to_num(shifts @ lenses / (foreseen + 1e-12))
+    ratios = ratios.clip(_LEAST_GAIN, _MOST_GAIN + _GAIN_PER_OVERSHOOT * overshoot)
+    gain = (weights @ ratios + 1) / (weights.sum() + 1)
+    return chances.sum(axis=1), float(gain), float(overshoot * (overshoot > _LEAST_OVERSHOOT))
+
+
+def _weigh_exposures(samples: list[_Sample], linear: float) -> tuple[float, float]:
+    """The `clipping` and the `clipping_error` of a `Tone`, given the chance of a linear camera."""
+    misfits, shifts = np.zeros((2, 2, len(EXPOSURES)))
+    for sample in samples:
+        bright = max(sample.inside, sample.outside) > _CLIPPED
+        outward = 1 if (sample.outside > sample.inside) == bright else -1
+        own = try_exposures(*sample, model.OUTSIDE if outward > 0 else model.INSIDE)
+        misfits += own[0]
+        shifts += own[1] * outward / sample.blur / len(samples)
+    likelihoods = _likelihoods(misfits, samples)
+    # A drawing has no noise to lose, and light that only just reaches the limit keeps a third of it.
+    kept, other = sorted(_side_noises(samples))
+    fits_unclipped = likelihoods[0, 0] > _FITS_UNCLIPPED
+    drawn = other < _DRAWN_NOISE and (fits_unclipped or samples[0].blur < _DRAWN_BLUR)
+    noisy = kept > max(_KEPT_NOISE * other, _JPEG_NOISE) and samples[0].blur > _RINGING_BLUR
+    if drawn or (fits_unclipped and noisy):
+        return 0.0, 0.0
+    chances = likelihoods**_CLIPPED_TRUST * [[linear], [1 - linear]] + 1e-300
+    shift = float(np.average(shifts, weights=chances) * (1 - likelihoods[0, 0]))
+    spread = math.sqrt(np.average((shifts - shift) ** 2, weights=chances))
+    return shift, math.hypot(spread, _CLIPPING_DOUBT)
+
+
+def _side_noises(samples: list[_Sample]) -> Floats:
+    """The mean variance of a pixel on the dark side and on the bright side."""
+    noises = np.zeros(2)
+    for profile, _, inside, outside in samples:
+        noises += (profile.noise_inside, profile.noise_outside)[:: 1 if inside < outside else -1]
+    return noises / max(len(samples), 1)
+
+
+@kernel
+def _curve_shifts(inside: Floats, outside: Floats, curve: float) -> Floats:
+    shifts = np.zeros(len(inside))
+    for row in range(len(inside)):
+        shifts[row] = curve_shift(max(inside[row], 0.0), max(outside[row], 0.0), curve)
+    return shifts

@@ -13,6 +13,7 @@ from ovalis.geometry import Ellipses
 from ovalis.geometry.overlap import overlapping_pairs
 from ovalis.geometry.rims import Rims, number_objects, select_rims
 from ovalis.io.sets import LabelledImage, read_set
+from ovalis.io.splits import for_scoring
 
 LOWEST_SCORE = 0.1
 """Detections down to this score go into AP and into the choice of a threshold."""
@@ -122,7 +123,8 @@ def evaluate(
     """Score a model against a labelled set, at the model's own threshold.
 
     Args:
-        labels: a set's folder or label file, or the images that `read_set` gives.
+        labels: a set's folder or label file, or the images that `read_set` gives. Of a set with
+            splits, the validation split is scored.
         model: the name of a shipped model, a model's folder, or a `Detector`.
         iou: the least overlap of a hit, from 0 to 1.
         rims: score "all" outlines, or each object's "inner" or "outer" one, labels and detections alike.
@@ -138,7 +140,7 @@ def evaluate(
     """
     rules = Rules(iou, rims, excuse_other_rims)
     detector = model if isinstance(model, Detector) else Detector(model)
-    images = read_set(labels) if isinstance(labels, str | os.PathLike) else labels
+    images = for_scoring(read_set(labels)) if isinstance(labels, str | os.PathLike) else labels
     figures = score(detect_all(detector, images), detector.card.threshold, rules)
     if len(detector.card.classes) == 1:
         figures.pop("class_accuracy", None)

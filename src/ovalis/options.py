@@ -21,13 +21,19 @@ def parse_pair(text: str, option: str, separators: str, example: str) -> tuple[f
 
 
 def parse_size(text: str) -> tuple[float, float]:
+    """A board's width and thickness, such as `140x38`."""
     return parse_pair(text, "--size", "xX×", "140x38")
 
 
 def parse_mm_per_px(text: str) -> tuple[float, float]:
-    if re.fullmatch(r"\d+,\d+", text) and text[0] == "0":
+    """The scale along x and y, from one number or two. `1,25` could be either, and is refused."""
+    if whole := re.fullmatch(r"\s*(\d+),(\d+)\s*", text):
+        first, second = whole.groups()
+        pair = (
+            f", or {first}.0,{second}.0 for two scales" if int(first) and second[0] != "0" else ""
+        )
         raise OvalisError(
-            f"--mm-per-px takes a decimal point: {text.replace(',', '.')}, not {text}"
+            f"--mm-per-px {text} is ambiguous. Use a decimal point: {first}.{second}{pair}"
         )
     return parse_pair(
         text if "," in text else f"{text},{text}", "--mm-per-px", ",", "0.05 or 0.05,0.2"

@@ -18,6 +18,7 @@ def core_count() -> int:
 def map_threads(
     work: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> list[Result]:
+    """The result for each item, in order, from up to `threads` threads."""
     if min(threads, len(items)) <= 1:
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:

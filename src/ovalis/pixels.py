@@ -59,4 +59,5 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
 
 
 def resize_by(pixels: Pixels, factor: float) -> Pixels:
+    """Resample both sides by one factor, to whole pixels."""
     return resize(pixels, *(max(1, round(side * factor)) for side in pixels.shape[1::-1]))

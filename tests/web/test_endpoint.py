@@ -141,3 +141,14 @@ def test_a_users_own_file_keeps_its_meaning(client, folder):
     ]
     assert read_rows(folder / "labels.csv")[0]["note"] == "checked twice"
     assert (folder / "labels.csv.original").read_text() == own
+
+
+def test_rows_of_a_folder_that_was_moved_away_stay_its_own(client, folder):
+    (folder / "tue").mkdir()
+    (folder / "a.png").rename(folder / "tue/0.png")
+    rows = "image,cx,cy,a,b,theta\nmon/0.png,1,1,3,3,0\ntue/0.png,2,2,3,3,0\n"
+    (folder / "labels.csv").write_text(rows)
+    answer = client.post("/api/page/labels?name=tue/0.png", json={"add": [HOLE]}).json()
+    assert [outline["cx"] for outline in answer["outlines"]] == [2, 40]
+    saved = [(row["image"], row["cx"]) for row in read_rows(folder / "labels.csv") if row["cx"]]
+    assert saved == [("mon/0.png", "1.0"), ("tue/0.png", "2.0"), ("tue/0.png", "40.0")]

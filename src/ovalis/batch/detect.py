@@ -21,7 +21,6 @@ from ovalis.batch.streams import (
     OptionalPath,
     Stream,
     absolute,
-    check_result_files,
 )
 from ovalis.batch.summary import summary_cells
 from ovalis.batch.task import OnOutcome, Outcome
@@ -29,6 +28,7 @@ from ovalis.gauging.calibration import Calibration
 from ovalis.gauging.summary import describe, overlay
 from ovalis.geometry import Ellipses
 from ovalis.geometry.text import csv_rows
+from ovalis.io.files import protect_inputs
 from ovalis.io.frames import Frame, Frames
 from ovalis.io.images import write_image
 from ovalis.io.results import image_record
@@ -45,6 +45,7 @@ def detect_files(
     draw: OptionalPath = None,
     jobs: int | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     cluster: str | None = None,
     on_outcome: OnOutcome | None = None,
     **options: Any,
@@ -60,6 +61,7 @@ def detect_files(
         draw: a folder for overlays.
         jobs: the number of cores to use; by default all.
         resume: whether to go on with a stopped run that had the same outputs and options.
+        overwrite: whether to replace files that are not finished results of this function.
         cluster: the address of a Dask scheduler.
         on_outcome: called with each outcome, the number of frames done and the number expected.
         **options: those of `Detector.__call__`, such as `diameter` in pixels. They must pickle.
@@ -84,10 +86,17 @@ def detect_files(
     options = prepare_options(options, frames, chosen)
     task = DetectTask(frames.root, chosen, options, csv, json, summary, draw)
     inputs = itertools.chain(frames.paths(), [task.model.card_path])
-    check_result_files([csv, json, summary], inputs, resume)
+    protect_inputs([csv, json, summary], inputs)
     journal = journal_beside(csv, json, summary, draw and draw / "overlays")
     return run_task(
-        task, frames, journal, jobs=jobs, resume=resume, cluster=cluster, on_outcome=on_outcome
+        task,
+        frames,
+        journal,
+        jobs=jobs,
+        resume=resume,
+        overwrite=overwrite,
+        cluster=cluster,
+        on_outcome=on_outcome,
     )
 
 

@@ -13,6 +13,7 @@ from ovalis.cli.console import (
     Json,
     MmPerPx,
     Model,
+    Overwrite,
     Paths,
     parse_scale,
 )
@@ -49,6 +50,7 @@ def detect(
     calibration: CalibrationFile = None,
     jobs: Jobs = None,
     resume: Resume = False,
+    overwrite: Overwrite = False,
     cluster: Cluster = None,
 ) -> None:
     """Find, measure and count the round things in images.
@@ -70,6 +72,7 @@ def detect(
         draw=draw,
         jobs=jobs,
         resume=resume,
+        overwrite=overwrite,
         cluster=cluster,
         scale=parse_scale(mm_per_px, calibration),
         **filters,

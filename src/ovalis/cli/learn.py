@@ -36,8 +36,9 @@ def evaluate(
     from ovalis.io.files import protect_inputs, write_text
     from ovalis.io.overwriting import ResultFile, json_with_keys
     from ovalis.io.sets import LabelledImage, read_set
+    from ovalis.io.splits import for_scoring
 
-    detector, images = Detector(model), read_set(labels)
+    detector, images = Detector(model), for_scoring(read_set(labels))
     protect_inputs([json], [labels, *detector.folder.iterdir(), *(image.path for image in images)])
     signature = json_with_keys("f1_per_image", "count_error", "false_alarms")
     scores_file = json and ResultFile(json, "scores", ".json", signature)
@@ -79,7 +80,9 @@ def train(
     ] = None,
     val: Annotated[
         Path | None,
-        typer.Option(metavar="SET", help="Chooses the threshold [default: a fifth of SET]."),
+        typer.Option(
+            metavar="SET", help="Chooses the threshold [default: SET's own split, or a fifth]."
+        ),
     ] = None,
     minutes: Annotated[
         float | None,

@@ -1,5 +1,6 @@
 """Writing a set in another tool's format."""
 
+import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,6 +29,8 @@ def write_set(images: Sequence[LabelledImage], out: Path, to: str) -> Path:
     assert label_format.write
     if out.is_file() or (out.is_dir() and any(out.iterdir())):
         raise OvalisError(f"{out} exists already and will not be overwritten")
+    if any(image.split for image in images):
+        logging.getLogger("ovalis").warning("The splits are written as one set")
     label_file = Path(next(iter(label_format.write([]))))
     images = [_with_checked_size(image) for image in images]
     if out.suffix.lower() == label_file.suffix and not label_format.file_per_image:

@@ -8,7 +8,8 @@ from ovalis.io.frames import Frames
 from ovalis.io.labels.format import LABEL_SUFFIXES, Source, reading
 from ovalis.io.labels.formats import recognise
 from ovalis.io.labels.labelled import Annotation, LabelledImage
-from ovalis.io.sets import NameIndex, image_folder, read_set
+from ovalis.io.names import NameIndex
+from ovalis.io.sets import image_folder, read_set
 
 
 def read_examples(labels: str | os.PathLike[str], frames: Frames) -> list[LabelledImage]:
@@ -20,15 +21,13 @@ def read_examples(labels: str | os.PathLike[str], frames: Frames) -> list[Labell
         return read_set(path)
     with reading(path):
         entries = [entry for entry in label_format.read(source) if entry.shapes]
-    index = NameIndex(frames.files, frames.root)
+    matches = NameIndex(frames.files, frames.root).resolve_all(entries)
     images = []
-    for entry in entries:
+    for entry, match in zip(entries, matches, strict=True):
         if (place := _at_its_path(entry, path.parent, frames.root)) is None:
-            try:
-                name, page = index.resolve(entry)
-            except OvalisError:
+            if isinstance(match, OvalisError):
                 return read_set(path)  # a set of its own, with names as its tool writes them
-            place = frames.root / name, page
+            place = frames.root / match.name, match.page
         images.append(LabelledImage(entry.image, place[0], entry.ellipses(), place[1], entry.size))
     return images
 

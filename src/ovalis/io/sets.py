@@ -3,8 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from ovalis.errors import OvalisError
@@ -15,12 +15,14 @@ from ovalis.io.labels import native
 from ovalis.io.labels.format import LABEL_SUFFIXES, Format, Source, reading
 from ovalis.io.labels.formats import recognise
 from ovalis.io.labels.labelled import Annotation, LabelledImage
+from ovalis.io.labels.yolo_settings import YAML_SUFFIXES, YoloSettings
+from ovalis.io.names import NameIndex
+from ovalis.io.splits import split_named
 
-__all__ = ["LABELS_FILE", "LabelledImage", "NameIndex", "image_folder", "read_set"]
+__all__ = ["LABELS_FILE", "LabelledImage", "image_folder", "read_set"]
 
 LABELS_FILE = "labels.csv"
-_UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]*$)")
-"""What Label Studio puts before the name of an uploaded file."""
+_LABEL_FOLDERS = ("annotations", "labels")
 
 
 def read_set(
@@ -29,7 +31,8 @@ def read_set(
     """Read labels in any known format and find their images.
 
     Args:
-        path: a set's folder, or one label file.
+        path: a set's folder or zip file, or one label file. The root of an export with splits,
+            or its `data.yaml`, gives them all, and each image has its `split`.
         images: the folder of the image files. By default `images/` beside the labels, or else
             the labels' own folder.
 
@@ -50,73 +53,78 @@ def read_set(
     path = Path(path)
     if not path.exists():
         raise OvalisError(f"{path} does not exist")
-    folder = path if path.is_dir() else path.parent
-    root = Path(images) if images else image_folder(folder)
-    names = [name for name in list_images(root) if not name.lower().startswith("masks/")]
-    collector = _Collector(Source(path, root, names))
-    if path.is_dir():
-        collector.read_folder()
-    else:
-        collector.read(path)
-    if not collector.formats:
+    if path.is_file() and path.suffix.lower() == ".zip":
+        from ovalis.io.archives import unpacked
+
+        return read_set(unpacked(path), images)
+    parts = _split_folders(path) if path.is_dir() and not images else []
+    collectors = [_collect(part, images) for part in parts or [path]]
+    formats = [kind for collector in collectors for kind in collector.formats.values()]
+    if not formats:
         raise OvalisError(
             f"{path} holds no labels. Expected {LABELS_FILE} with the columns image, cx, cy, a, b "
-            "and theta, or labels from VIA, CVAT, Label Studio, LabelMe, COCO, YOLO or masks."
+            "and theta, or labels from VIA, CVAT, Label Studio, LabelMe, COCO, Pascal VOC, YOLO "
+            "or masks."
         )
-    found = collector.images()
+    found = []
+    for collector in collectors:
+        own, part = collector.images(), collector.source.path.name
+        split = split_named(part)
+        found += [replace(i, name=f"{part}/{i.name}", split=split) for i in own] if parts else own
+    if len({image.split for image in found}) == 1:
+        found = [replace(image, split=None) for image in found]
     if not found:
-        hint = " marked as reviewed" if native.CSV_FORMAT in collector.formats.values() else ""
+        hint = " marked as reviewed" if native.CSV_FORMAT in formats else ""
         raise OvalisError(f"{path} has no labelled image{hint}")
     return found
 
 
 def image_folder(folder: Path) -> Path:
     """Where a set keeps its images: in `images/` if there is one, or else in its own folder."""
-    return child(folder, "images") or folder
+    return child(folder, "images") or child(folder, "jpegimages") or folder
 
 
-class NameIndex:
-    """Finds the image that a label file means, which tools name with their own folders in front."""
-
-    def __init__(self, names: Iterable[str], root: Path) -> None:
-        self._root = root
-        self._by_file: dict[str, list[str]] = defaultdict(list)
-        for name in names:
-            self._by_file[_file_key(name)].append(name)
-
-    def resolve(self, entry: Annotation) -> tuple[str, int | None]:
-        """The image's name under the root, and its page."""
-        given = entry.image.replace("\\", "/")
-        readings: list[tuple[str, int | None]] = [
-            (given, None),
-            (_UPLOAD_PREFIX.sub("", given), None),
-        ]
-        file, _, suffix = given.rpartition("#")
-        if suffix.isdecimal():
-            readings.append((file, int(suffix)))
-        for name, page in readings:
-            namesakes = self._by_file.get(_file_key(name), [])
-            if not namesakes:
-                continue
-            if match := _best_match(name, namesakes):
-                return match, page
-            raise OvalisError(f"{entry.where}: '{given}' could be {' or '.join(namesakes[:3])}")
-        raise OvalisError(f"{entry.where}: there is no image '{entry.image}' in {self._root}")
+def _split_folders(folder: Path) -> list[Path]:
+    """The subfolders, if each is a split with labels of its own and the folder has none."""
+    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    splits = [entry for entry in entries if entry.is_dir() and split_named(entry.name)]
+    for entry in set(entries) - set(splits) if splits else ():
+        if entry.is_dir():
+            if entry.name.lower() in _LABEL_FOLDERS or any(list_images(entry)):
+                return []
+        elif entry.suffix.lower() in YAML_SUFFIXES or (
+            entry.suffix.lower() in LABEL_SUFFIXES and recognise(Source(entry, folder))
+        ):
+            return []
+    return splits
 
 
-def _file_key(name: str) -> str:
-    return name.rpartition("/")[2].casefold()
+def _collect(path: Path, images: str | os.PathLike[str] | None) -> "_Collector":
+    root = Path(images) if images else image_folder(_set_folder(path))
+    names = [name for name in list_images(root) if not name.lower().startswith("masks/")]
+    collector = _Collector(Source(path, root, names))
+    if path.is_dir():
+        collector.read_folder()
+    else:
+        collector.read(path)
+    return collector
 
 
-def _best_match(given: str, namesakes: list[str]) -> str | None:
-    """Of images with one file name, the one whose path is the longest ending of `given`."""
-    if given in namesakes:
-        return given
-    if len(namesakes) == 1:
-        return namesakes[0]
-    endings = [name for name in namesakes if f"/{given}".casefold().endswith(f"/{name}".casefold())]
-    longest = [name for name in endings if len(name) == max(map(len, endings))]
-    return longest[0] if len(longest) == 1 else None
+def _set_folder(path: Path) -> Path:
+    if path.is_dir():
+        return path
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return YoloSettings.of(path).folder
+    home = path.absolute().parent
+    is_apart = home.name.lower() in _LABEL_FOLDERS and not any(list_images(home))
+    return home.parent if is_apart else path.parent
+
+
+def _subset(file: Path) -> str:
+    """The subset that a label file is named for, as in `instances_default.json` or `val.json`."""
+    if file.stem.startswith("instances_"):
+        return file.stem.removeprefix("instances_")
+    return next(filter(split_named, re.split(r"[-_. ]", file.stem)), "")
 
 
 @dataclass
@@ -134,7 +142,12 @@ class _Collector:
         source = replace(self.source, path=path)
         if label_format := recognise(source):
             with reading(path):
-                self.annotations += label_format.read(source)
+                entries = label_format.read(source)
+            folder = self._image_subfolder(path, label_format)
+            for entry in entries:
+                entry.folder = entry.folder or folder
+                entry.split = entry.split or split_named(entry.folder.partition("/")[0])
+            self.annotations += entries
             self.formats[path] = label_format
             self.omits_empty_images = label_format.omits_empty_images(source)
 
@@ -148,9 +161,7 @@ class _Collector:
             self.read(file)
         if not self.formats:
             self.read(folder)
-        kinds = set(self.formats.values())
-        one_for_each_image = len(kinds) == 1 and kinds.pop().file_per_image
-        if len(self.formats) > 1 and not one_for_each_image:
+        if len(self.formats) > 1 and not self._files_are_one_set():
             choice = ", ".join(file.name for file in list(self.formats)[:5])
             raise OvalisError(
                 f"{folder} holds several label files ({choice}). Name the one to use."
@@ -160,9 +171,13 @@ class _Collector:
         """The labelled images, by name and page."""
         root = self.source.image_root
         index = NameIndex(self.source.image_names, root)
+        whole_paths = any(kind.whole_paths for kind in self.formats.values())
+        matches = index.resolve_all(self.annotations, whole_paths)
         by_image: dict[tuple[str, int | None], list[Annotation]] = defaultdict(list)
-        for entry in self.annotations:
-            by_image[index.resolve(entry)].append(entry)
+        for entry, match in zip(self.annotations, matches, strict=True):
+            if isinstance(match, OvalisError):
+                raise match
+            by_image[match.name, match.page].append(entry)
         if self.omits_empty_images:
             for name in self.source.image_names:
                 for page in count_pages(root / name):
@@ -170,20 +185,45 @@ class _Collector:
         in_order = sorted(by_image, key=lambda image: (image[0], image[1] or 0))
         return [_joined(root, name, page, by_image[name, page]) for name, page in in_order]
 
+    def _files_are_one_set(self) -> bool:
+        """Whether there is a file for each image, or one for each subset."""
+        kind, *others = set(self.formats.values())
+        subsets = {_subset(file) for file in self.formats} - {""}
+        by_subset = len(subsets) == len(self.formats) and not self.omits_empty_images
+        return not others and (kind.file_per_image or by_subset)
+
+    def _image_subfolder(self, file: Path, label_format: Format) -> str:
+        """Where a label file's name or place suggests that its images lie."""
+        if not label_format.file_per_image:
+            return "" if label_format.whole_paths and file == self.source.path else _subset(file)
+        for home in (*self._label_folders, self.source.image_root):
+            if file.parent.is_relative_to(home):
+                return "/".join(file.parent.relative_to(home).parts)
+        return ""
+
+    @cached_property
+    def _label_folders(self) -> list[Path]:
+        folder = self.source.path
+        homes = [child(folder, name) for name in _LABEL_FOLDERS] if folder.is_dir() else []
+        return [home for home in homes if home and home.is_dir()]
+
     def _possible_label_files(self) -> list[Path]:
         folder, root = self.source.path, self.source.image_root
-        homes = {folder, root, child(folder, "annotations"), child(folder, "labels")}
-        homes |= {(root / name).parent for name in self.source.image_names}
-        files = (file for home in homes if home and home.is_dir() for file in home.iterdir())
-        return sorted(
+        subfolders = {name.rpartition("/")[0] for name in self.source.image_names} | {""}
+        homes = {folder} | {top / sub for top in (root, *self._label_folders) for sub in subfolders}
+        files = [
             file
-            for file in files
+            for home in filter(Path.is_dir, homes)
+            for file in home.iterdir()
             if file.suffix.lower() in LABEL_SUFFIXES and not file.name.startswith(".")
-        )
+        ]
+        if any(file.name.startswith("instances_") for file in files):  # COCO's other tasks
+            files = [f for f in files if not f.name.startswith(("captions_", "person_keypoints_"))]
+        return sorted(files)
 
 
 def _joined(root: Path, name: str, page: int | None, entries: list[Annotation]) -> LabelledImage:
     ellipses = Ellipses.concatenate(entry.ellipses() for entry in entries)
     places = tuple(place for entry in entries for place in entry.places)
-    size = entries[-1].size
-    return LabelledImage(page_name(name, page), root / name, ellipses, page, size, places)
+    size, split = entries[-1].size, entries[0].split
+    return LabelledImage(page_name(name, page), root / name, ellipses, page, size, places, split)

@@ -19,6 +19,7 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
 _LONGEST_HEADER = 10_000  # characters
+_FULL_TURN = 6.3  # radians, with room for rounding
 _YES = {"1", "1.0", "true", "yes"}
 _NO = {"", "0", "0.0", "false", "no"}
 
@@ -54,6 +55,16 @@ class Row:
         except ValueError:
             pass
         raise OvalisError(f"{self.where}: {column} must be a plain number, not '{cell}'")
+
+    def radians(self, column: str) -> float:
+        """A cell's angle. One of more than a full turn is refused, since it may be in degrees."""
+        angle = self.number(column)
+        if abs(angle) > _FULL_TURN:
+            raise OvalisError(
+                f"{self.where}: {column} is {angle:g}, which looks like degrees. "
+                f"Give the whole column in radians; this would be {math.radians(angle):.4f}."
+            )
+        return angle
 
     def value(self, column: str) -> str | float:
         """For a column that is only passed on: a signed number stays a number, all else is text."""

@@ -55,7 +55,7 @@ def _number(row: Row, name: str) -> float:
 
 def _faces(rows: list[Row], section: Section) -> KnotFaces:
     face, x, y, z, a, b, theta = np.array(
-        [[row.number(name) for name in NUMBERS] for row in rows]
+        [[*map(row.number, NUMBERS[:-1]), row.radians("theta")] for row in rows]
     ).T
     board = f"a board of {section.width:g}x{section.thickness:g}; are the units the same?"
     checks = {

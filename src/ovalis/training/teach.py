@@ -15,6 +15,7 @@ from ovalis.errors import OvalisError, needs_extra
 from ovalis.evaluation import evaluate
 from ovalis.geometry.rims import outermost_rim
 from ovalis.io.sets import LabelledImage, read_set
+from ovalis.io.splits import for_scoring, for_training
 from ovalis.training.labels import check_labels, unify_classes
 from ovalis.training.lesson import Lesson
 from ovalis.training.recipes import RECIPES
@@ -72,7 +73,8 @@ def train(
         start: a model to go on from, which also sets the recipe.
         recipe: without `start`: "round" (the default), or "lumber" for knots in boards.
         method: "dense", "rcnn" or "svm"; by default that of `start`, or "dense".
-        val: a set that chooses the threshold; by default the last fifth of the images.
+        val: a set that chooses the threshold; by default the set's own validation split, or
+            else the last fifth of its images.
         minutes: for everything; by default 3 with `start` and 30 without.
         steps: stop after this many steps, which repeats exactly.
         seed: for all random choices.
@@ -104,7 +106,9 @@ def train(
     with needs_extra("train"):
         teacher = importlib.import_module(f"ovalis.training.{method}.teach")
 
-    images, extra = read_set(labels), read_set(val) if val else []
+    images, extra = for_training(read_set(labels))
+    if val:
+        extra = for_scoring(read_set(val))
     everything, classes = unify_classes(images + extra, base.classes)
     check_labels(everything)
     origin = [f"{len(images)} images of {Path(labels).resolve().name}", *base.training_data]
@@ -125,7 +129,7 @@ def train(
         )
         return Outcome(card, None, 0)
 
-    cut = len(images) if val else _first_held_back(everything)
+    cut = len(images) if extra else _first_held_back(everything)
     learn, held = everything[:cut], everything[cut:]
     prepare_output(Path(out), resume)
     scoring_began, outer_only = time.monotonic(), base.rims and not card.rims

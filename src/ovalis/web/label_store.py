@@ -12,8 +12,9 @@ from ovalis.geometry.columns import SHAPE_FIELDS
 from ovalis.io.files import write_text
 from ovalis.io.folders import child, page_name
 from ovalis.io.labels.labelled import Annotation
-from ovalis.io.labels.native import COLUMNS
-from ovalis.io.sets import LABELS_FILE, NameIndex
+from ovalis.io.labels.native import COLUMNS, shape_in
+from ovalis.io.names import Match, NameIndex
+from ovalis.io.sets import LABELS_FILE
 from ovalis.io.tables import Row, read_table
 from ovalis.web.schemas import Change, Outline
 from ovalis.web.workspace import Workspace
@@ -82,12 +83,14 @@ class LabelStore:
 
     def _load(self, path: Path) -> dict[str, list[Record]]:
         names, images = self._workspace.names(), defaultdict(list)
-        index, rows = NameIndex(names, Path()), list(read_table(path, COLUMNS))
-        for row in rows:
-            try:
-                name = page_name(*index.resolve(Annotation(row.text("image"), row.where)))
-            except OvalisError:
-                name = row.text("image")  # its image is elsewhere just now; the row is kept
+        rows = list(read_table(path, COLUMNS))
+        entries = [Annotation(row.text("image"), row.where) for row in rows]
+        matches = NameIndex(names, self._workspace.root).resolve_all(entries, whole_paths=True)
+        for row, match in zip(rows, matches, strict=True):
+            # A row whose image is elsewhere just now is kept under its own name.
+            name = (
+                page_name(match.name, match.page) if isinstance(match, Match) else row.text("image")
+            )
             images[name].append(_from_row(row))
         self._foreign = bool(rows) and "reviewed" not in rows[0].cells
         for name in names if self._foreign else ():  # in such a file, no row means no object
@@ -123,7 +126,7 @@ def _from_row(row: Row) -> Record:
     }
     if not any(row.cells[name] for name in SHAPE_FIELDS):
         return {name: value for name, value in record.items() if name not in SHAPE_FIELDS}
-    numbers = {name: row.number(name) for name in SHAPE_FIELDS}
+    numbers = dict(zip(SHAPE_FIELDS, shape_in(row), strict=True))
     Annotation("", "").add(list(numbers.values()), "", row.where)
     score = row.number("score") if row.text("score") else 1.0
     return (

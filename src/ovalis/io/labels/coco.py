@@ -5,10 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from ovalis.arrays import Floats
-from ovalis.geometry.gaussian import covariance, from_covariance, half_sides
+from ovalis.geometry.gaussian import half_sides
 from ovalis.geometry.outline import from_pixels
 from ovalis.io.labels import regions
 from ovalis.io.labels.format import Format, Source, reading
@@ -35,14 +32,16 @@ def read(source: Source) -> list[Annotation]:
     classes = {entry["id"]: entry["name"] for entry in document.get("categories", ())}
     images = {
         entry["id"]: Annotation(
-            str(entry["file_name"]), str(path), (entry["width"], entry["height"])
+            str(entry["file_name"]), str(path), (entry.get("width"), entry.get("height"))
         )
         for entry in document["images"]
     }
+    crowds = [drawn.get("iscrowd") for drawn in document["annotations"]]
+    flags_every_mask = len(crowds) > 1 and all(crowds)
     for number, drawn in enumerate(document["annotations"], 1):
         with reading(where := f"{path}, annotation {number}"):
             label = classes.get(drawn.get("category_id"), drawn.get("category_id", ""))
-            ignore = bool(drawn.get("iscrowd") or drawn.get("ignore"))
+            ignore = bool(drawn.get("ignore")) or _is_crowd(drawn, flags_every_mask)
             images[drawn["image_id"]].add(_shape(drawn), label, where, ignore)
     return list(images.values())
 
@@ -73,11 +72,21 @@ def write(images: Sequence[LabelledImage]) -> dict[str, str]:
                 }
             )
     document = {
+        "info": {},
+        "licenses": [],
         "images": listed,
         "categories": [{"id": number, "name": name} for name, number in classes.items()],
         "annotations": annotations,
     }
     return {"coco.json": json.dumps(document)}
+
+
+def _is_crowd(drawn: Any, flags_every_mask: bool) -> bool:
+    """CVAT, which adds `attributes`, and some other tools set `iscrowd` to say "run-length mask"."""
+    is_mask = isinstance(drawn.get("segmentation"), dict)
+    return bool(drawn.get("iscrowd")) and not (
+        is_mask and ("attributes" in drawn or flags_every_mask)
+    )
 
 
 def _shape(drawn: Any) -> Shape:
@@ -90,18 +99,7 @@ def _shape(drawn: Any) -> Shape:
         counts, (height, width) = outline["counts"], outline["size"]
         counts = _unpack(counts) if isinstance(counts, str) else counts
         return from_pixels(*regions.run_lengths(counts, height, min(height * width, MAX_PIXELS)))
-    return _joint_ellipse(np.array([regions.polygon(points) for points in outline]))
-
-
-def _joint_ellipse(parts: Floats) -> Shape:
-    """The ellipse with the moments of several ellipses together."""
-    if len(parts) == 1 or not (areas := parts[:, 2] * parts[:, 3]).any():
-        return list(parts[0])
-    centre = np.average(parts[:, :2], axis=0, weights=areas)
-    offsets = parts[:, :2] - centre
-    spreads = covariance(parts) + 4 * offsets[:, :, None] * offsets[:, None, :]
-    spread = np.average(spreads, axis=0, weights=areas)
-    return list(from_covariance(centre[None], spread[None])[0])
+    return regions.joined([regions.polygon(points) for points in outline])
 
 
 def _unpack(text: str) -> list[int]:

@@ -26,7 +26,7 @@ def read(source: Source) -> list[Annotation]:
     images = []
     for entry in root.findall("image"):
         size = int(entry.attrib["width"]), int(entry.attrib["height"])
-        image = Annotation(entry.attrib["name"], str(path), size)
+        image = Annotation(entry.attrib["name"], str(path), size, entry.get("subset", ""))
         for number, drawn in enumerate((child for child in entry if child.tag != "tag"), 1):
             with reading(where := f"{path}, {image.image}, shape {number}"):
                 ignore = drawn.findtext("attribute[@name='ignore']") == "true"

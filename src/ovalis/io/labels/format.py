@@ -59,7 +59,7 @@ class Source:
 
     @cached_property
     def _table_text(self) -> str:
-        if self._suffix in (None, ".json", ".xml"):
+        if self._suffix in (None, ".json", ".xml", ".yaml", ".yml"):
             return ""
         return read_text(self.path, MAX_LABEL_BYTES)
 
@@ -82,6 +82,8 @@ class Format:
     """Whether a set has a label file for each image, and not one for all."""
     omits_empty_images: Callable[[Source], bool] = lambda source: False
     """Whether an image that the labels do not name has no object. If not, it is unlabelled."""
+    whole_paths: bool = False
+    """Whether images are named by their paths from the set's root."""
 
 
 @contextmanager

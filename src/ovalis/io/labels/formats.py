@@ -1,7 +1,7 @@
 """The table of label formats. A new format is a module with a `Format`, and a line here."""
 
 from ovalis.errors import OvalisError
-from ovalis.io.labels import coco, cvat, label_studio, labelme, masks, native, via, yolo
+from ovalis.io.labels import coco, cvat, label_studio, labelme, masks, native, via, voc, yolo
 from ovalis.io.labels.format import Format, Source, reading
 
 FORMATS = (
@@ -12,6 +12,7 @@ FORMATS = (
     via.FORMAT,
     native.CSV_FORMAT,
     cvat.FORMAT,
+    voc.FORMAT,
     masks.FORMAT,
     yolo.FORMAT,
 )

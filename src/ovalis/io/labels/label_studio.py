@@ -2,12 +2,18 @@
 
 import cmath
 import json
+import logging
 import math
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, unquote
 
+import numpy as np
+
 from ovalis.errors import OvalisError
+from ovalis.geometry import Ellipses
+from ovalis.geometry.outline import visible_parts
+from ovalis.io.folders import IMAGE_SUFFIXES
 from ovalis.io.labels import regions
 from ovalis.io.labels.format import Format, Source, reading
 from ovalis.io.labels.labelled import Annotation, LabelledImage, Shape
@@ -29,7 +35,7 @@ def read(source: Source) -> list[Annotation]:
     for task in source.json:
         done = [entry for entry in task.get("annotations", ()) if not entry.get("was_cancelled")]
         if done:
-            image = Annotation(_image_name(task["data"]), str(source.path))
+            image = Annotation(_image_name(task["data"], done[-1]["result"]), str(source.path))
             _add_results(image, done[-1]["result"])
             images.append(image)
     return images
@@ -39,18 +45,31 @@ def write(images: Sequence[LabelledImage]) -> dict[str, str]:
     """Write a task for each image, which it names as a file in local storage."""
     tasks = [
         {
+            "id": number,
             "data": {"image": "/data/local-files/?d=images/" + quote(image.name, errors="replace")},
-            "annotations": [{"result": _results(image)}],
+            "annotations": [{"id": number, "result": _results(image)}],
         }
-        for image in images
+        for number, image in enumerate(images, 1)
     ]
     return {"labelstudio.json": json.dumps(tasks)}
 
 
-def _image_name(data: Any) -> str:
-    """The file in a task's address: `?d=FILE` for local storage, or else the address's path."""
-    address = data.get("image") or next(iter(data.values()), "")
-    return unquote(address.partition("?d=")[2] or address.partition("?")[0])
+def _image_name(data: Any, results: Any) -> str:
+    """The file in the task's field that was drawn on, which need not be named as its view is."""
+    # The file follows `?d=` for local storage, and is otherwise the address's path.
+    files = {
+        field: unquote(address.partition("?d=")[2] or address.partition("?")[0])
+        for field, address in data.items()
+        if isinstance(address, str)
+    }
+    images = {field: file for field, file in files.items() if file.lower().endswith(IMAGE_SUFFIXES)}
+    choices = images or files
+    for field in (*(result.get("to_name") for result in results), "image"):
+        if field in choices:
+            return choices[field]
+    if len(set(choices.values())) != 1:
+        raise ValueError(f"the image could be in any of the fields {', '.join(data)}")
+    return next(iter(choices.values()))
 
 
 def _add_results(image: Annotation, results: Any) -> None:
@@ -73,12 +92,33 @@ def _add_results(image: Annotation, results: Any) -> None:
             image.add(_shape(kind, result["value"], *image.size), names[0], where, ignore)
 
 
+def _within_limits(image: LabelledImage) -> Ellipses:
+    """Label Studio refuses a centre outside the image, and a radius above half of its side."""
+    size, old = np.array(image.width_and_height()), image.ellipses
+    first, last = -regions.CORNER, size - regions.CORNER
+    is_outside = ((old.params[:, :2] < first) | (old.params[:, :2] > last)).any(axis=1)
+    is_refused = is_outside | (old.params[:, 2:4] > np.sort(size)[::-1] / 2).any(axis=1)
+    if not is_refused.any():
+        return old
+    logging.getLogger("ovalis").warning(
+        "%s: Label Studio cannot hold %d ellipses that reach so far outside; "
+        "they are reduced to their visible parts",
+        image.name,
+        is_refused.sum(),
+    )
+    params = np.where(is_refused[:, None], visible_parts(old.params, *size)[0], old.params)
+    params[:, :2] = params[:, :2].clip(first, last)
+    return Ellipses(params, old.score, old.label, {"ignore": old.columns["ignore"]})
+
+
 def _results(image: LabelledImage) -> list[dict[str, Any]]:
     width, height = image.width_and_height()
     across, down = 100 / width, 100 / height  # per cent for each pixel
     results = []
-    for number, (shape, label, ignore) in enumerate(regions.corner_rows(image.ellipses)):
+    for number, (shape, label, ignore) in enumerate(regions.corner_rows(_within_limits(image))):
         x, y, a, b, theta = shape
+        if a > width / 2 or b > height / 2:
+            a, b, theta = b, a, theta + math.pi / 2
         result: dict[str, Any] = {
             "id": f"e{number}",
             "type": "ellipselabels",
@@ -88,10 +128,10 @@ def _results(image: LabelledImage) -> list[dict[str, Any]]:
             "original_height": height,
             "image_rotation": 0,
             "value": {
-                "x": x * across,
-                "y": y * down,
-                "radiusX": a * across,
-                "radiusY": b * down,
+                "x": min(x * across, 100),
+                "y": min(y * down, 100),
+                "radiusX": min(a * across, 50),
+                "radiusY": min(b * down, 50),
                 "rotation": math.degrees(theta) % 360,
                 "ellipselabels": [label],
             },

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ovalis.limits import MAX_COORDINATE
 
 Shape = Sequence[float] | Floats
 """cx, cy, a, b and theta."""
+Split = Literal["train", "validation", "test"]
 _SMALLEST_SEMI_AXIS_PX = 1e-3
 
 
@@ -27,6 +29,11 @@ class Annotation:
     """The place in the label file, for messages."""
     size: tuple[int, int] | None = None
     """Width and height, where the format stores them."""
+    folder: str = ""
+    """The subfolder in which the image is looked for first, such as its subset's."""
+    other_name: str = ""
+    """Tried if no image goes by `image`."""
+    split: Split | None = None
     shapes: list[Shape] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     ignored: list[bool] = field(default_factory=list)
@@ -75,6 +82,8 @@ class LabelledImage:
     """The width and height that the labels were drawn on, where the format says."""
     places: tuple[str, ...] = ()
     """Where each row stands in the label file."""
+    split: Split | None = None
+    """One of "train", "validation" or "test", in a set that has several of them."""
 
     def read(self) -> Pixels:
         """Decode the image. It is refused if the labels were drawn on one of another size."""

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ovalis.csv_text import format_rows
 from ovalis.errors import OvalisError
 from ovalis.geometry.columns import SHAPE_FIELDS
 from ovalis.io.labels.format import Format, Source, reading
 from ovalis.io.labels.labelled import Annotation, LabelledImage
 from ovalis.io.results import to_csv
-from ovalis.io.tables import read_table
+from ovalis.io.tables import Row, read_table
 
 COLUMNS = ("image", *SHAPE_FIELDS)
 
@@ -30,9 +32,13 @@ def read_csv(source: Source) -> list[Annotation]:
             images[name] = Annotation(name, row.where)
         if any(row.cells[column] for column in SHAPE_FIELDS):
             score = row.number("score") if row.text("score") else 1.0
-            shape = [row.number(column) for column in SHAPE_FIELDS]
-            images[name].add(shape, row.text("label"), row.where, row.flag("ignore"), score)
+            images[name].add(shape_in(row), row.text("label"), row.where, row.flag("ignore"), score)
     return list(images.values())
+
+
+def shape_in(row: Row) -> list[float]:
+    """A row's five numbers."""
+    return [row.radians(name) if name == "theta" else row.number(name) for name in SHAPE_FIELDS]
 
 
 def recognise_json(source: Source) -> bool:
@@ -55,10 +61,19 @@ def read_json(source: Source) -> list[Annotation]:
 
 
 def write_csv(images: Sequence[LabelledImage]) -> dict[str, str]:
-    """Write a row for each ellipse, and a row with only a name for each empty image."""
-    text = to_csv((image.name, image.ellipses) for image in images)
-    empty = [image for image in images if not len(image.ellipses)]
-    text += format_rows([image.name, *[None] * len(image.ellipses.to_dict())] for image in empty)
+    """Write a row for each ellipse, and a row with only a name for each empty image.
+
+    The column `reviewed` keeps images that are not listed from counting as empty.
+    """
+    marked = [
+        (image.name, image.ellipses.with_columns(reviewed=np.ones(len(image.ellipses), bool)))
+        for image in images
+    ]
+    text = to_csv(marked) + format_rows(
+        [name, *(column == "reviewed" or None for column in ellipses.to_dict())]
+        for name, ellipses in marked
+        if not len(ellipses)
+    )
     return {"labels.csv": text}
 
 
@@ -68,5 +83,6 @@ CSV_FORMAT = Format(
     read_csv,
     write_csv,
     omits_empty_images=lambda source: not source.has_columns("cx", "reviewed"),
+    whole_paths=True,
 )
-JSON_FORMAT = Format("json", recognise_json, read_json)
+JSON_FORMAT = Format("json", recognise_json, read_json, whole_paths=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ovalis.arrays import Array, Floats
 from ovalis.geometry import Ellipses
+from ovalis.geometry.gaussian import covariance, from_covariance
 from ovalis.geometry.outline import from_polygon, outline_points
 from ovalis.io.labels.labelled import LabelledImage, Shape
 from ovalis.limits import MAX_COORDINATE
@@ -44,6 +45,18 @@ def polygon(points: Any, is_box: bool = False) -> Shape:
         if is_box or np.ptp(reach) < _RECTANGLE_TOLERANCE * reach.max():
             a, b = a * _INSCRIBED_OVER_MOMENT_AXES, b * _INSCRIBED_OVER_MOMENT_AXES
     return cx, cy, a, b, theta
+
+
+def joined(shapes: Sequence[Shape]) -> Shape:
+    """The ellipse with the moments of one object's several parts together."""
+    parts = np.array(shapes)
+    if len(parts) == 1 or not (areas := parts[:, 2] * parts[:, 3]).any():
+        return list(parts[0])
+    centre = np.average(parts[:, :2], axis=0, weights=areas)
+    offsets = parts[:, :2] - centre
+    spreads = covariance(parts) + 4 * offsets[:, :, None] * offsets[:, None, :]
+    spread = np.average(spreads, axis=0, weights=areas)
+    return list(from_covariance(centre[None], spread[None])[0])
 
 
 def run_lengths(counts: Sequence[int], line: int, size: int) -> tuple[Array, Array]:

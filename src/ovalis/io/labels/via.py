@@ -12,11 +12,17 @@ from ovalis.io.labels.labelled import Annotation, LabelledImage, Shape
 from ovalis.io.tables import read_table
 
 COLUMNS = ("filename", "region_shape_attributes")
+_VIA_3_COLUMNS = ("file_list", "spatial_coordinates")
 _CLASS_KEYS = ("label", "class", "type", "category", "name")
 
 
 def recognise(source: Source) -> bool:
-    """Whether this is VIA's project, its JSON export or its CSV export."""
+    """Whether this is VIA's project, its JSON export or its CSV export. VIA 3 is named."""
+    if source.has_keys("project", "file", "metadata") or source.has_columns(*_VIA_3_COLUMNS):
+        raise OvalisError(
+            f"{source.path} is from VIA 3, which Ovalis does not read. "
+            "Export it as COCO, or label with VIA 2."
+        )
     if not isinstance(source.json, dict):
         return source.has_columns(*COLUMNS)
     entries = source.json.values()

@@ -14,6 +14,8 @@ MAX_LABEL_BYTES = 256_000_000
 MAX_UNPACKED_BYTES = 10_000_000_000
 MAX_UNPACKED_FILES = 1_000_000
 MAX_UPLOAD_BYTES = 128_000_000
+MAX_WAITING_UPLOAD_BYTES = 2_000_000_000
+"""For all uploads together that are arriving, waiting or being worked on."""
 MAX_WEIGHT_BYTES = 1_000_000_000
 MAX_SETTINGS_BYTES = 4_000_000
 """For `model.json`, specs, calibrations and grading limits."""

@@ -56,7 +56,7 @@ def test_bad_requests_get_their_reason(client, folder, query, body, reason):
 
 
 def test_an_oversized_upload_with_or_without_a_length(client, monkeypatch):
-    monkeypatch.setattr("ovalis.web.guard.MAX_UPLOAD_BYTES", 1000)
+    monkeypatch.setattr("ovalis.web.uploads.MAX_UPLOAD_BYTES", 1000)
     for body in (bytes(2000), iter([bytes(600)] * 3)):
         assert client.post("/api/detect", content=body).status_code == 413
 

@@ -89,6 +89,12 @@ def fingerprints(settings: Mapping[str, object]) -> dict[str, str]:
     return {name: _fingerprint(value) for name, value in settings.items() if value is not None}
 
 
+def require_same(now: dict[str, str], before: dict[str, str]) -> None:
+    """Refuse to resume a run whose settings had other fingerprints."""
+    if changed := [name for name in now | before if now.get(name) != before.get(name)]:
+        raise OvalisError(f"Cannot resume: the earlier run had another {' and '.join(changed)}")
+
+
 def _fingerprint(value: object) -> str:
     pickled = io.BytesIO()
     pickler = _ContentPickler(pickled, _PICKLE_PROTOCOL)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from ovalis.batch.journal import Journal, fingerprints
+from ovalis.batch.journal import Journal, fingerprints, require_same
 from ovalis.batch.streams import Stream
 from ovalis.batch.task import Outcome, Unit
 from ovalis.errors import OvalisError
@@ -77,9 +77,7 @@ class Outputs:
                     )
             return
         earlier = Journal.load(self._journal_path)
-        now, before = self.journal.settings, earlier.settings
-        if changed := [name for name in now | before if now.get(name) != before.get(name)]:
-            raise OvalisError(f"Cannot resume: the earlier run had another {' and '.join(changed)}")
+        require_same(self.journal.settings, earlier.settings)
         for unit in itertools.islice(units, earlier.done):
             self._count_name(unit.name)
         if self._names_digest.hexdigest() != earlier.names_digest:

@@ -5,16 +5,24 @@ import multiprocessing
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 import cv2
 
+from ovalis.batch.cluster import open_cluster
 from ovalis.batch.task import AnyUnit, Outcome, Task
-from ovalis.errors import OvalisError, needs_extra
+from ovalis.errors import OvalisError
 from ovalis.parallel import core_count
 
 _MOST_THREADS = 4  # beyond this the Python between the compiled steps becomes the limit
@@ -22,7 +30,7 @@ _UNITS_TO_PAY_FOR_A_PROCESS = 16
 _LARGEST_CHUNK = 8  # units sent to a worker at once
 _LEAST_CHUNKS_PER_SLOT = 8  # so that the workers finish at about the same time
 _CHUNKS_AHEAD_PER_SLOT = 3
-_CONNECT_SECONDS = 10
+_CHECK_SECONDS = 2.0
 _OWN_PROCESS = ContextVar("own_process", default=False)
 
 
@@ -66,6 +74,8 @@ class Workers:
     """The number of chunks that can be worked on at once."""
     threads: int
     expected_units: int
+    check: Callable[[], None] = lambda: None
+    """Called now and then during a long wait, to raise if no result can come."""
 
     def __post_init__(self) -> None:
         self._pending: deque[Future[list[Outcome]]] = deque()
@@ -85,6 +95,8 @@ class Workers:
                 self._pending.append(self.executor.submit(_process, task, chunk, self.threads))
             if not chunks:
                 return
+            while not wait([self._pending[0]], _CHECK_SECONDS).done:
+                self.check()
             yield from zip(chunks.popleft(), self._pending.popleft().result(), strict=True)
 
     def cancel(self) -> None:
@@ -98,13 +110,16 @@ def open_workers(plan: Plan, expected_units: int) -> Iterator[Workers]:
     """Start the workers or connect to them. Leaving the context drops any work not yet begun."""
     if _OWN_PROCESS.get():
         cv2.setNumThreads(plan.threads)
-    opened = _cluster(plan.cluster) if plan.cluster else _local(plan, expected_units)
-    with opened as (executor, slots):
-        workers = Workers(executor, slots, plan.threads, expected_units)
-        try:
-            yield workers
-        finally:
-            workers.cancel()
+    with ExitStack() as stack:
+        if plan.cluster:
+            cluster = stack.enter_context(open_cluster(plan.cluster))
+            slots = max(2, cluster.threads())
+            workers = Workers(cluster.executor, slots, plan.threads, expected_units, cluster.check)
+        else:
+            executor = stack.enter_context(_local(plan, expected_units))
+            workers = Workers(executor, plan.workers, plan.threads, expected_units)
+        stack.callback(workers.cancel)
+        yield workers
 
 
 def _process(task: Task[AnyUnit], units: Sequence[AnyUnit], threads: int) -> list[Outcome]:
@@ -120,27 +135,20 @@ def _process(task: Task[AnyUnit], units: Sequence[AnyUnit], threads: int) -> lis
 
 
 @contextmanager
-def _local(plan: Plan, units: int) -> Iterator[tuple[Executor, int]]:
+def _local(plan: Plan, units: int) -> Iterator[Executor]:
     executor: Executor
     if plan.workers > _MOST_THREADS and units >= _UNITS_TO_PAY_FOR_A_PROCESS * plan.workers:
         spawn = multiprocessing.get_context("spawn")
         executor = ProcessPoolExecutor(plan.workers, spawn, _start_process, (plan.threads,))
     else:
         executor = ThreadPoolExecutor(plan.workers)
-    with executor:
-        yield executor, plan.workers
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
-    with needs_extra("cluster"):
-        from distributed import Client
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise OvalisError(f"There is no Dask scheduler at {address}: {error}") from None
-    with client:
-        yield client.get_executor(pure=False), max(2, sum(client.nthreads().values()))
+        with executor:
+            yield executor
+    except BrokenExecutor:
+        raise OvalisError(
+            "A worker process died, perhaps for lack of memory. Try fewer --jobs, with --resume."
+        ) from None
 
 
 def _start_process(threads: int) -> None:

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import sys
+import traceback
 import warnings
 from typing import Annotated
 
@@ -71,7 +72,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     warnings.filterwarnings("ignore", module="PIL")
-    for library in ("tifffile", "imagecodecs"):
+    for library in ("tifffile", "imagecodecs", "distributed.client"):
         logging.getLogger(library).disabled = True
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the terminal's encoding
@@ -88,6 +89,8 @@ def main() -> None:
         note(f"ovalis: {error.strerror or error}{file}")
     except MemoryError:
         note("ovalis: out of memory; try fewer --jobs or a smaller image")
+    except Exception:  # Python's own status would be 1, which says that a part failed
+        traceback.print_exc()
     finally:
         gc.freeze()  # spares a last scan of every module as Python exits
     sys.exit(2)

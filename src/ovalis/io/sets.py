@@ -23,6 +23,8 @@ __all__ = ["LABELS_FILE", "LabelledImage", "image_folder", "read_set"]
 
 LABELS_FILE = "labels.csv"
 _LABEL_FOLDERS = ("annotations", "labels")
+_COCO_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_", "labels_")
+"""Files that lie beside COCO's `instances_*.json` and describe the same images."""
 
 
 def read_set(
@@ -217,9 +219,8 @@ class _Collector:
             for file in home.iterdir()
             if file.suffix.lower() in LABEL_SUFFIXES and not file.name.startswith(".")
         ]
-        if any(file.name.startswith("instances_") for file in files):  # COCO's other tasks
-            files = [f for f in files if not f.name.startswith(("captions_", "person_keypoints_"))]
-        return sorted(files)
+        other_tasks = _COCO_TASKS if any(f.name.startswith("instances_") for f in files) else ()
+        return sorted(file for file in files if not file.name.startswith(other_tasks))
 
 
 def _joined(root: Path, name: str, page: int | None, entries: list[Annotation]) -> LabelledImage:

@@ -9,6 +9,7 @@ from ovalis.detectors.card import ModelCard
 from ovalis.io.sets import LabelledImage
 from ovalis.training import recipes
 from ovalis.training.augment import crops, pyramid_crops
+from ovalis.training.sample_store import SampleStore
 from ovalis.training.samples import Sample, Source, at_working_scale
 from ovalis.training.schedule import Progress, Schedule
 
@@ -33,12 +34,13 @@ class Lesson:
     """What export and scoring will take."""
     on_step: Callable[[Progress], None]
 
-    def samples(self) -> list[Sample]:
+    def samples(self) -> Sequence[Sample]:
         """The images as the model will see them."""
-        return [
+        samples = (
             at_working_scale(Sample.from_labelled(image, self.card.classes), self.card.scale)
             for image in self.images
-        ]
+        )
+        return SampleStore(samples, self.out)
 
     def source(self) -> Source:
         """Crops of the images, augmented as suits the card's recipe."""

@@ -21,6 +21,8 @@ DECOY = -2
 
 @dataclass(frozen=True)
 class Sample:
+    """A picture with its outlines and their classes, as a network is shown it."""
+
     pixels: Pixels
     """(H, W, 3) uint8."""
     params: Floats
@@ -39,6 +41,7 @@ class Sample:
         return Sample(to_rgb(to_8_bit(image.read())), truth.params, np.array(numbers, np.intp))
 
     def resized(self, scale: float) -> "Sample":
+        """The picture and its outlines, scaled by one factor."""
         pixels = resize_by(self.pixels, scale)
         affine = resize_affine(*np.divide(pixels.shape[1::-1], self.pixels.shape[1::-1]))
         return replace(self, pixels=pixels, params=transform(self.params, affine))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ovalis.batch.model import Model
 from ovalis.detectors.card import ModelCard, WorkingScale, find_model, read_card
 from ovalis.detectors.pipeline import METHODS
 from ovalis.errors import OvalisError, needs_extra
@@ -19,7 +20,7 @@ from ovalis.io.splits import for_scoring, for_training
 from ovalis.training.labels import check_labels, unify_classes
 from ovalis.training.lesson import Lesson
 from ovalis.training.recipes import RECIPES
-from ovalis.training.runs import prepare_output
+from ovalis.training.runs import prepare_output, set_content
 from ovalis.training.schedule import Progress, Schedule
 
 _HELD_BACK = 0.2  # of the images
@@ -78,7 +79,7 @@ def train(
         minutes: for everything; by default 3 with `start` and 30 without.
         steps: stop after this many steps, which repeats exactly.
         seed: for all random choices.
-        resume: go on from the checkpoint in `out`.
+        resume: go on from the checkpoint in `out`, with the same set, model and seed.
         rcnn: the two-stage detector's `backbone`, `proposals`, `loss` and `pooling`.
         paper_epochs: follow the knot paper's protocol for this many epochs (it has 20).
         command: a note for the model's card on how it was made.
@@ -120,10 +121,17 @@ def train(
     schedule = replace(
         _FINE_TUNING if folder else Schedule(), steps=steps, minutes=minutes, seed=seed
     )
+    settings = {
+        "set": set_content(everything[: len(images)]),
+        "validation set": set_content(everything[len(images) :]),
+        "starting model": folder and Model.find(folder).digest,
+        "method": (method, rcnn or None, bool(base.scale.board_width), bool(paper_epochs)),
+        "seed": seed,
+    }
     if paper_epochs:
         from ovalis.training.rcnn.protocol import train_by_protocol
 
-        prepare_output(Path(out), resume)
+        prepare_output(Path(out), resume, settings)
         card = train_by_protocol(
             card, everything, schedule, Path(out), folder, on_step, paper_epochs
         )
@@ -131,7 +139,7 @@ def train(
 
     cut = len(images) if extra else _first_held_back(everything)
     learn, held = everything[:cut], everything[cut:]
-    prepare_output(Path(out), resume)
+    prepare_output(Path(out), resume, settings)
     scoring_began, outer_only = time.monotonic(), base.rims and not card.rims
     before = evaluate(held, folder, excuse_other_rims=outer_only) if folder else None
     scoring = max(1.5 * (time.monotonic() - scoring_began), _SCORING_SECONDS * len(held))

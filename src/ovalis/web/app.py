@@ -1,8 +1,11 @@
 """The application: `POST /api/detect`, the health check, and the page's files."""
 
 import asyncio
+import io
+import mimetypes
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +13,7 @@ from fastapi import FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
+from PIL import Image
 from pydantic_core import to_json
 
 from ovalis import __version__
@@ -19,14 +23,23 @@ from ovalis.gauging.filters import Polarity
 from ovalis.geometry.rims import Rims
 from ovalis.io.images import decode_image
 from ovalis.io.results import image_record
+from ovalis.io.tone import stated_gamma
 from ovalis.options import parse_diameter, parse_mm_per_px, parse_numbers
 from ovalis.parallel import core_count
 from ovalis.web.guard import Guard
 from ovalis.web.page import choose_model, page_routes
 from ovalis.web.schemas import Detection
+from ovalis.web.uploads import Uploads
 from ovalis.web.workspace import NoSuchImageError, Workspace
 
 _MOST_REPEATS = 400  # of one parameter; enough for a region round each well of a plate of 384
+_PAGE_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+"""Python would take these from Windows' registry, and a browser runs no script sent as plain text."""
 _IMAGE_BODY = {
     "requestBody": {
         "required": True,
@@ -45,7 +58,8 @@ def create_app(folder: Path, models: Mapping[str, Detector], token: str | None =
     """
     # The interactive documentation would load its scripts from another site.
     app = FastAPI(title="Ovalis", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Uploads)
+    app.add_middleware(Guard, token=token)  # outermost, so that nothing is kept for a stranger
     workers = ThreadPoolExecutor(core_count())  # also bounds how many images are decoded at once
 
     @app.post("/api/detect", response_model=Detection, openapi_extra=_IMAGE_BODY)
@@ -76,7 +90,7 @@ def create_app(folder: Path, models: Mapping[str, Detector], token: str | None =
 
         def work() -> bytes:
             pixels = decode_image(data, "The upload")
-            found = detector(pixels, scale=scale, **filters)
+            found = detector(pixels, scale=scale, gamma=_gamma_of(data), **filters)
             return to_json(image_record(name, pixels.shape, found))
 
         answer = await asyncio.get_running_loop().run_in_executor(workers, work)
@@ -102,5 +116,13 @@ def create_app(folder: Path, models: Mapping[str, Detector], token: str | None =
         return JSONResponse({"detail": f"The folder cannot be written: {error.strerror}"}, 507)
 
     app.include_router(page_routes(Workspace(folder), models))
+    for suffix, media_type in _PAGE_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
+
+
+def _gamma_of(data: bytes) -> float | None:
+    with suppress(Exception):  # Pillow does not open every file that can be decoded
+        return stated_gamma(Image.open(io.BytesIO(data)))
+    return None

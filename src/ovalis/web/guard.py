@@ -1,16 +1,12 @@
-"""Who may talk to the server, and how much they may send."""
+"""Who may talk to the server."""
 
 import ipaddress
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ovalis.limits import MAX_UPLOAD_BYTES
-
-_TOO_LARGE = f"The upload is larger than the limit of {MAX_UPLOAD_BYTES // 10**6} MB"
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
@@ -28,7 +24,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Middleware that refuses strangers and large uploads, and adds the security headers.
+    """Middleware that refuses strangers and adds the security headers.
 
     Without a token, only loopback names are answered, which defeats DNS rebinding.
     """
@@ -42,22 +38,13 @@ class Guard:
         if refusal := self._refusal(scope["path"], Headers(scope=scope)):
             status, reason = refusal
             return await JSONResponse({"detail": reason}, status)(scope, receive, send)
-        received = 0
-
-        async def limited() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > MAX_UPLOAD_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
-            return message
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await self._app(scope, limited, with_headers)
+        await self._app(scope, receive, with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
         """The status and the reason if the request is to be refused."""
@@ -73,7 +60,4 @@ class Guard:
             given = headers.get("authorization", "").encode()
             if self._token and not secrets.compare_digest(given, f"Bearer {self._token}".encode()):
                 return 401, "Send the server's token as 'Authorization: Bearer TOKEN'"
-        length = headers.get("content-length", "")
-        return (
-            (413, _TOO_LARGE) if length.isdecimal() and float(length) > MAX_UPLOAD_BYTES else None
-        )
+        return None

@@ -58,10 +58,14 @@ def _number(parent: Element, tag: str) -> float:
 
 
 def _listed_split(path: Path) -> Split | None:
-    """The split whose list, in `ImageSets/Main` beside the file's folder, has the file's stem."""
+    """The split whose list, in `ImageSets/Main` beside `Annotations`, names the file."""
+    home = next((up for up in path.absolute().parents if up.name.lower() == "annotations"), None)
+    if home is None:
+        return None
+    stem = path.absolute().relative_to(home).with_suffix("").as_posix()
     for name in ("train", "val", "test", "Train", "Validation", "Test"):
-        listing = path.parent.parent / "ImageSets" / "Main" / f"{name}.txt"
-        if listing.is_file() and path.stem in _stems(listing, listing.stat().st_mtime_ns):
+        listing = home.parent / "ImageSets" / "Main" / f"{name}.txt"
+        if listing.is_file() and stem in _stems(listing, listing.stat().st_mtime_ns):
             return split_named(name)
     return None
 

@@ -114,3 +114,19 @@ def test_align_and_board_keep_files_that_they_did_not_write(run, board, tmp_path
     assert run("board", "0.png", "--out", ".").status == 2
     assert run("board", "0.png", "--out", ".", "--overwrite").status == 0
     assert run("board", "1.png", "--out", ".").status == 0
+
+
+def test_a_run_does_not_resume_into_another_runs_file(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(outputs, "_JOURNAL_SECONDS", 0)
+    both = {"csv": tmp_path / "out.csv", "json": tmp_path / "out.json"}
+    with pytest.raises(KeyboardInterrupt):
+        detect_files([photos], on_outcome=interrupt, **both)
+    detect_files([photos], json=both["json"], overwrite=True, scale=0.1)
+    with pytest.raises(OvalisError, match="has been changed"):
+        detect_files([photos], resume=True, **both)
+
+
+def test_the_demo_keeps_a_users_own_plate(run, tmp_path):
+    (tmp_path / "plate.png").write_text("mine")
+    assert run("demo", "--out", ".").status == 2
+    assert (tmp_path / "plate.png").read_text() == "mine"

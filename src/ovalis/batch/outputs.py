@@ -32,13 +32,14 @@ class Outputs:
         journal_path: Path | None,
     ) -> None:
         self._streams = streams
-        self._results = {
-            name: ResultFile(stream.path, f"{task_name} {name}", stream.suffix, stream.begins_like)
-            for name, stream in streams.items()
-        }
         self._journal_path = journal_path
         paths = {name: str(stream.path) for name, stream in streams.items()}
         self.journal = Journal(settings=fingerprints({**settings, **paths}))
+        run = hashlib.sha256(repr(sorted(self.journal.settings.items())).encode()).hexdigest()
+        self._results = {
+            name: ResultFile(each.path, f"{task_name} {name}", each.suffix, each.begins_like, run)
+            for name, each in streams.items()
+        }
         self._names_digest = hashlib.sha256()
         self._files: dict[str, BinaryIO] = {}
         self._is_open = False
@@ -87,7 +88,7 @@ class Outputs:
             if not path.exists() or path.stat().st_size < length:
                 raise OvalisError(f"Cannot resume: {path} has lost part of its results")
         for result in self._results.values():
-            if result.was_edited():
+            if not result.is_as_left():
                 raise OvalisError(f"Cannot resume: {result.path} has been changed since the run")
         self.journal = earlier
 

@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
-from ovalis.cli.console import say, say_fields
+from ovalis.cli.console import Overwrite, say, say_fields
+from ovalis.errors import OvalisError
+
+_OWN_FOLDER = Path("ovalis-demo")
+_WRITTEN = ("plate.png", "board.png", "scans", "report")
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the pictures go.")] = Path(
-        "ovalis-demo"
-    ),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the pictures go.")] = _OWN_FOLDER,
+    overwrite: Overwrite = False,
 ) -> None:
     """Render a plate and a board, find their holes and knots, and save overlays.
 
@@ -28,6 +31,12 @@ def demo(
     from ovalis.synthetic.lumber import random_board, raw_scan, render_face
     from ovalis.synthetic.plates import demo_plate
 
+    taken = [out / name for name in _WRITTEN if (out / name).exists()]
+    is_earlier_demo = out == _OWN_FOLDER or len(taken) == len(_WRITTEN)
+    if taken and not (is_earlier_demo or overwrite):
+        raise OvalisError(
+            f"{taken[0]} is not from an earlier demo. Choose another --out, or add --overwrite."
+        )
     rng = np.random.default_rng(0)
     board = random_board(rng)
     faces = [render_face(board, face, rng)[0] for face in range(4)]

@@ -11,6 +11,7 @@ from ovalis.io.files import write_text
 from ovalis.io.images import encode_image
 from ovalis.io.labels.formats import writable_format
 from ovalis.io.labels.labelled import LabelledImage
+from ovalis.io.overwriting import ResultFile
 
 
 def write_set(images: Sequence[LabelledImage], out: Path, to: str) -> Path:
@@ -32,6 +33,8 @@ def write_set(images: Sequence[LabelledImage], out: Path, to: str) -> Path:
     if any(image.split for image in images):
         logging.getLogger("ovalis").warning("The splits are written as one set")
     label_file = Path(next(iter(label_format.write([]))))
+    if not out.is_dir():
+        ResultFile(out, "labels", label_file.suffix).check_name()
     images = [_with_checked_size(image) for image in images]
     if out.suffix.lower() == label_file.suffix and not label_format.file_per_image:
         write_text(out, *label_format.write(images).values())

@@ -40,6 +40,8 @@ class ResultFile:
     """That of its format, such as ".csv"; None if the path's suffix chooses the format."""
     signature: Signature | None = None
     """None if the content cannot be told from a user's own work."""
+    run: str = ""
+    """What tells the run that writes it from others of its kind, if it can be resumed."""
 
     def check_name(self) -> None:
         """Refuse a name that promises something other than a file in this format."""
@@ -63,11 +65,11 @@ class ResultFile:
 
     def mark_begun(self) -> None:
         """Record that the file holds part of a run."""
-        write_text(self._receipt_path, json.dumps({"kind": self.kind, "sha256": None}))
+        self._write_receipt(None)
 
     def mark_finished(self) -> None:
         """Record that the file, as it is now, is a whole result."""
-        write_text(self._receipt_path, json.dumps({"kind": self.kind, "sha256": self._digest()}))
+        self._write_receipt(self._digest())
 
     @contextmanager
     def writing(self, overwrite: bool = False) -> Iterator[None]:
@@ -76,8 +78,11 @@ class ResultFile:
         yield
         self.mark_finished()
 
-    def was_edited(self) -> bool:
-        """Whether the file has changed since a run finished it."""
+    def is_as_left(self) -> bool:
+        """Whether nobody has edited the file, and no other run has written it, since this run."""
+        return self._receipt().get("run", self.run) == self.run and not self._was_edited()
+
+    def _was_edited(self) -> bool:
         digest = self._receipt().get("sha256")
         return bool(digest) and self.path.exists() and digest != self._digest()
 
@@ -88,7 +93,7 @@ class ResultFile:
         if receipt.get("kind") == self.kind:
             if not receipt.get("sha256"):
                 return "is from a run that did not finish. Add --resume to go on with it, or"
-            if self.was_edited():
+            if self._was_edited():
                 return "has been changed since Ovalis wrote it. Choose another name, or add"
             return None
         if self.signature and self.signature(self._start()):
@@ -98,6 +103,10 @@ class ResultFile:
     @property
     def _receipt_path(self) -> Path:
         return self.path.with_name(f".{self.path.name}.ovalis")
+
+    def _write_receipt(self, digest: str | None) -> None:
+        receipt = {"kind": self.kind, "run": self.run, "sha256": digest}
+        write_text(self._receipt_path, json.dumps(receipt))
 
     def _receipt(self) -> dict[str, object]:
         with suppress(OvalisError):

@@ -1,5 +1,7 @@
 """The range of values that holds a picture, apart from hot pixels, no-data values and offsets."""
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -15,10 +17,12 @@ _OFFSET_SHARE = 0.8
 """Data are on an offset if their darkest part has this share of their brightest part's value."""
 _FOOTROOM = 0.2
 """The share of the span that is left below data on an offset, as a photograph's shadows have."""
-_DARK_8_BIT_SHARE = 0.25
-"""An 8-bit picture is searched for hot pixels if all but a few are under this share of its peak."""
+_DARK_8_BIT = 64
+"""An 8-bit picture is searched for hot pixels if all but a few are under this grey level."""
+_MOST_NO_DATA_VALUES = 2  # at either end
 _SAMPLE_SIDE = 96  # pixels
-_FEW_PIXELS = 8
+_FEW_BRIGHT_SHARE = 0.002
+_ROWS_FOR_A_GLANCE = 24
 _SIGMA_PER_MEDIAN_STEP = 1.05  # for the step between two pixels of Gaussian noise
 
 
@@ -37,17 +41,19 @@ class Levels:
 
     @staticmethod
     def of(pixels: Pixels) -> "Levels":
-        """Leave out specks up to 4 pixels wide, and one value far from all others at either end."""
+        """Leave out specks up to 4 pixels wide, and no-data values far from all the others."""
         patches = cv2.medianBlur(np.ascontiguousarray(pixels[::2, ::2]), 3)
-        lowest, highest = float(patches.min()), float(patches.max())
-        low = float(patches.min(where=patches > lowest, initial=highest))
-        high = float(patches.max(where=patches < highest, initial=lowest))
-        for inner in ((low, high), (low, highest), (lowest, high)):
-            levels = Levels(*inner, _noise(pixels, *inner))
-            gaps = [gap for gap in (inner[0] - lowest, highest - inner[1]) if gap]
-            if gaps and inner[0] < inner[1] and min(gaps) > _OUTLIER_SPANS * levels.span:
-                return levels
-        return Levels(lowest, highest, _noise(pixels, lowest, highest))
+        lows, highs = [float(patches.min())], [float(patches.max())]
+        for _ in range(_MOST_NO_DATA_VALUES):
+            lows.append(float(patches.min(where=patches > lows[-1], initial=highs[0])))
+            highs.append(float(patches.max(where=patches < highs[-1], initial=lows[0])))
+        for (low, gap_below), (high, gap_above) in itertools.product(_ends(lows), _ends(highs)):
+            gap = min(gap_below, gap_above)
+            if 0 < _OUTLIER_SPANS * (high - low) < gap:
+                levels = Levels(low, high, _noise(pixels, low, high))
+                if _OUTLIER_SPANS * levels.span < gap:
+                    return levels
+        return Levels(lows[0], highs[0], 0.0)  # a single value
 
 
 def without_outliers(pixels: Pixels) -> Pixels:
@@ -60,13 +66,16 @@ def without_outliers(pixels: Pixels) -> Pixels:
         return pixels
     levels = Levels.of(pixels)
     reach = _OUTLIER_SPANS * levels.span
-    least, most = levels.low - reach, levels.high + reach
-    if not reach or (least <= float(pixels.min()) and float(pixels.max()) <= most):
+    if (
+        not reach
+        or max(levels.low - float(pixels.min()), float(pixels.max()) - levels.high) <= reach
+    ):
         return pixels
+    least, most = levels.low - levels.span, levels.high + levels.span
     outlying = (pixels < np.float64(least)) | (pixels > np.float64(most))
     medians = cv2.medianBlur(np.ascontiguousarray(pixels), 5)[outlying].astype(np.float64)
     mended = pixels.copy()
-    mended[outlying] = medians.clip(levels.low - levels.span, levels.high + levels.span)
+    mended[outlying] = medians.clip(least, most)
     return mended
 
 
@@ -91,7 +100,10 @@ def black_and_white(pixels: Pixels) -> tuple[float, float]:
 
 
 def fill_gaps(values: Array) -> Array:
-    """Give NaN and infinity, in place, a value that is darker than the rest of a float32 picture."""
+    """Replace NaN and infinity in a float32 picture, in place.
+
+    A lone one takes the median of its neighbours, and an area becomes darker than all the rest.
+    """
     gaps = ~np.isfinite(values)
     if gaps.all():
         values[:] = 0
@@ -102,7 +114,14 @@ def fill_gaps(values: Array) -> Array:
             levels = Levels(float(values[~gaps].min()), float(values[~gaps].max()), 0)
         darker = levels.low - (levels.span or abs(levels.low) or 1)
         values[gaps] = max(darker, 0) if levels.low > 0 else darker
+        values[gaps] = cv2.medianBlur(np.ascontiguousarray(values), 5).reshape(gaps.shape)[gaps]
     return values
+
+
+def _ends(extremes: list[float]) -> list[tuple[float, float]]:
+    """Each value at which a picture may end, innermost first, with the gap to the next beyond it."""
+    gaps = [math.inf, *(abs(inner - outer) for outer, inner in itertools.pairwise(extremes))]
+    return list(zip(extremes, gaps, strict=True))[::-1]
 
 
 def _sample(pixels: Pixels) -> Pixels:
@@ -111,8 +130,8 @@ def _sample(pixels: Pixels) -> Pixels:
 
 
 def _is_dark_but_for_a_few(pixels: Pixels) -> bool:
-    bright = np.count_nonzero(_sample(pixels) > _DARK_8_BIT_SHARE * 255)
-    return bool(bright <= _FEW_PIXELS)
+    rows = pixels[:: max(1, len(pixels) // _ROWS_FOR_A_GLANCE)]
+    return bool(np.count_nonzero(rows > _DARK_8_BIT) <= _FEW_BRIGHT_SHARE * rows.size)
 
 
 def _noise(pixels: Pixels, low: float, high: float) -> float:

@@ -78,6 +78,7 @@ MEASUREMENTS = {
     "no-data pixel": with_values(KELVIN, np.s_[5, 5], -9999),
     "no-data margin": with_values(KELVIN, np.s_[:, :20], np.finfo(np.float32).min),
     "both ends": with_values(with_values(DEEP + 29_000, np.s_[:20], 0), np.s_[-9:], 65_535),
+    "two no-data values": with_values(with_values(KELVIN, np.s_[:9], -9999), np.s_[-9:], -32_768),
     "NaN margin": with_values(KELVIN, np.s_[:, :20], np.nan),
     "NaN holes": with_values(KELVIN, COVER < 128, np.nan),
     "no-data holes": with_values(KELVIN, COVER < 128, -9999),

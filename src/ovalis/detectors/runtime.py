@@ -1,5 +1,7 @@
 """Running an ONNX network."""
 
+import threading
+from contextlib import nullcontext
 from pathlib import Path
 
 import onnxruntime
@@ -28,8 +30,12 @@ class Network:
             self._session = onnxruntime.InferenceSession(weights, options, providers)
         except Exception as error:  # onnxruntime's errors share no other base
             raise OvalisError(f"{path} is damaged: it is not a network that can be run") from error
+        # DirectML allows only one thread at a time in a session.
+        is_direct_ml = "DmlExecutionProvider" in self._session.get_providers()
+        self._turn = threading.Lock() if is_direct_ml else nullcontext()
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         self.output_shapes = [entry.shape for entry in self._session.get_outputs()]
 
     def __call__(self, *inputs: Array) -> list[Array]:
-        return list(self._session.run(None, dict(zip(self._inputs, inputs, strict=True))))
+        with self._turn:
+            return list(self._session.run(None, dict(zip(self._inputs, inputs, strict=True))))

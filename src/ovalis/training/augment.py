@@ -13,6 +13,7 @@ from ovalis.geometry.gaussian import transform
 from ovalis.geometry.outline import visible_parts
 from ovalis.pixels import MID_GREY
 from ovalis.synthetic.noise import log_uniform
+from ovalis.training.sample_store import SampleStore
 from ovalis.training.samples import DECOY, IGNORED, Sample, Source, mixture
 
 Range = tuple[float, float]
@@ -56,7 +57,7 @@ def pyramid_crops(images: Sequence[Sample], augmentation: Augmentation) -> Sourc
         radii = np.concatenate([np.sqrt(image.params[:, 2:4].prod(axis=1)) for image in images])
         suited = np.mean((radii > (8 if levels else 0)) & (radii < 40)) if len(radii) else 0
         levels.append((suited + 0.2 / 3 ** len(levels), crops(images, augmentation)))
-        images = [image.resized(1 / LEVEL_STEP) for image in images]
+        images = SampleStore(image.resized(1 / LEVEL_STEP) for image in images)
     return mixture(levels)
 
 

@@ -10,8 +10,8 @@ from ovalis.arrays import Array
 from ovalis.io.decoding.pages import Pages, check_size
 from ovalis.io.decoding.stills import OpaqueStill
 
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP", "AVIF", "JPEG2000", "SUN")
-_FOR_OPENCV = ("JPEG", "MPO", "BMP", "PPM", "WEBP", "JPEG2000", "SUN")
+_FORMATS = ("PNG", "BMP", "PPM", "GIF", "WEBP", "AVIF", "JPEG2000", "SUN")
+_FOR_OPENCV = ("BMP", "PPM", "WEBP", "JPEG2000", "SUN")
 
 
 class PillowPages:
@@ -33,6 +33,24 @@ class PillowPages:
         return pixels
 
 
+class Jpeg:
+    """Always one page, so it is counted without parsing. A phone's further pictures are previews."""
+
+    count = 1
+
+    def decode(self, file: BinaryIO, index: int) -> Array:
+        """The upright pixels."""
+        from PIL.Image import DecompressionBombError, DecompressionBombWarning
+        from PIL.JpegImagePlugin import JpegImageFile
+
+        try:
+            size = JpegImageFile(file).size
+        except (DecompressionBombError, DecompressionBombWarning) as refusal:
+            size = _refused_size(refusal)
+        file.seek(0)
+        return OpaqueStill(size).decode(file, index)
+
+
 def open_with_pillow(file: BinaryIO) -> Pages:
     """Read the headers, or raise Pillow's own error."""
     from PIL.Image import DecompressionBombError, DecompressionBombWarning
@@ -40,11 +58,8 @@ def open_with_pillow(file: BinaryIO) -> Pages:
     try:
         image = _open(file)
     except (DecompressionBombError, DecompressionBombWarning) as refusal:
-        # Pillow's limit is lower than ours and is the host's to set. Its message has the size.
-        (pixels,) = re.findall(r"\((\d+) pixels\)", str(refusal))
-        return OpaqueStill((int(pixels), 1))
-    # The further pictures in a phone's JPEG are previews and depth maps.
-    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        return OpaqueStill(_refused_size(refusal))
+    count = getattr(image, "n_frames", 1)
     if count == 1 and image.format in _FOR_OPENCV and not image.has_transparency_data:
         return OpaqueStill(image.size)
     return PillowPages(image.size, count)
@@ -72,3 +87,9 @@ def _open(file: BinaryIO) -> Any:
 
         file.seek(0)
         return HeifImageFile(file)
+
+
+def _refused_size(refusal: Exception) -> tuple[int, int]:
+    """Pillow's limit is lower than ours and is the host's to set. Its message has the area."""
+    (pixels,) = re.findall(r"\((\d+) pixels\)", str(refusal))
+    return int(pixels), 1

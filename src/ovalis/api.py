@@ -21,7 +21,7 @@ from ovalis.detectors.pipeline import open_pipeline
 from ovalis.errors import OvalisError
 from ovalis.fitting.brightness import with_brightness
 from ovalis.gauging.filters import DiameterRange, Filters, Polarity
-from ovalis.gauging.millimetres import Scale, picture_origin
+from ovalis.gauging.millimetres import Scale, picture_origin, with_lens_error
 from ovalis.gauging.regions import RegionsLike
 from ovalis.geometry import Ellipses
 from ovalis.geometry.rims import Rims, number_objects, select_rims
@@ -105,7 +105,7 @@ class Detector:
             found = self._matcher.score_by_traits(picture, found, like.traits)
         elif like is not None:
             found = self._matcher.score_by_marks(picture, found, like)
-        found = filters.apply(found, picture.pixels, self.card.rims)
+        found = with_lens_error(filters.apply(found, picture.pixels, self.card.rims), scale)
         return self.describe(found, picture.pixels.shape, rims, scale)
 
     def examples(self, image: ImageLike, marks: Marks, *, bgr: bool = False) -> Examples:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ovalis.arrays import Pixels
+from ovalis.arrays import Floats, Pixels
 from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import resize_affine
 from ovalis.geometry.outline import outline_points
@@ -25,6 +26,7 @@ PALETTE: tuple[Colour, ...] = (
     (200, 235, 60),
 )
 GOOD, BAD = PALETTE[0], (255, 55, 55)
+FLAW = (255, 230, 0)
 _DARK, _LIGHT = (22, 24, 29), (236, 238, 242)
 _SMALLEST_SIDE = 600  # px; a smaller picture is enlarged, so that its numbers can be read
 _LARGEST_SIDE = 16_000  # px; many viewers open nothing larger
@@ -32,7 +34,17 @@ _SCREEN_SIDE = 900  # px
 _LEAST_ROOM = 36  # px square for each object, below which numbers would hide the picture
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_HEIGHT = 22  # px, at OpenCV's scale 1
+_TAG_HEIGHT = 11  # line units
 _SUBPIXEL_BITS = 4
+
+
+class Tag(NamedTuple):
+    """A few words on the picture, whose lower left corner is at x, y."""
+
+    text: str
+    x: float
+    y: float
+    colour: Colour
 
 
 def class_colour(index: int) -> Colour:
@@ -46,9 +58,12 @@ def draw(
     colours: Sequence[Colour],
     legend: Sequence[tuple[str, Colour]] = (),
     crossed: Ellipses | None = None,
+    stretches: Sequence[Floats] = (),
+    tags: Sequence[Tag] = (),
 ) -> Pixels:
     """An 8-bit RGB overlay to look at, with a red cross on each of `crossed` and a legend below.
 
+    `stretches` are (K, 2) lines in pixels, such as the faulty part of an edge.
     Tiny and huge pictures are resized.
     """
     longest = max(pixels.shape[:2])
@@ -61,6 +76,13 @@ def draw(
     for x, y, a, _, _ in marks:
         size, width = max(12, 2 * a), round(3 * unit)
         cv2.drawMarker(picture, (x, y), BAD, cv2.MARKER_TILTED_CROSS, size, width, cv2.LINE_AA)
+    for stretch in stretches:
+        line = (stretch @ to_picture[:, :2].T + to_picture[:, 2]) * 2**_SUBPIXEL_BITS
+        curve = [line.round().astype(np.int32)]
+        cv2.polylines(picture, curve, False, FLAW, round(2 * unit), cv2.LINE_AA, _SUBPIXEL_BITS)
+    for tag in tags:
+        x, y = to_picture @ (tag.x, tag.y, 1)
+        _write(picture, tag.text, x, y, _TAG_HEIGHT * unit / _FONT_HEIGHT, tag.colour)
     return np.vstack([picture, _legend(picture.shape[1], legend, unit)]) if legend else picture
 
 
@@ -93,12 +115,17 @@ def _number(picture: Pixels, objects: Ellipses, colours: Sequence[Colour], unit:
     numbers, rows = objects.columns["object"].tolist(), objects.columns["row"]
     for (x, y, a, b, _), number, row in zip(objects.params.tolist(), numbers, rows, strict=True):
         size = min(max(0.5 * b, 8 * unit), 14 * unit, room / 5) / _FONT_HEIGHT
-        (width, height), _ = cv2.getTextSize(str(number), _FONT, size, 1)
         reach = 0.72 * (a * b) ** 0.5
-        left = int(min(max(x + reach, 1), picture.shape[1] - width - 2))
-        base = int(min(max(y - reach, height + 1), picture.shape[0] - 3))
-        cv2.rectangle(picture, (left - 1, base - height), (left + width + 1, base + 2), _DARK, -1)
-        cv2.putText(picture, str(number), (left, base), _FONT, size, colours[row], 1, cv2.LINE_AA)
+        _write(picture, str(number), x + reach, y - reach, size, colours[row])
+
+
+def _write(picture: Pixels, text: str, x: float, y: float, size: float, colour: Colour) -> None:
+    """Text on a dark patch, moved as far as it takes to stay in the picture."""
+    (width, height), _ = cv2.getTextSize(text, _FONT, size, 1)
+    left = int(min(max(x, 1), picture.shape[1] - width - 2))
+    base = int(min(max(y, height + 1), picture.shape[0] - 3))
+    cv2.rectangle(picture, (left - 1, base - height), (left + width + 1, base + 2), _DARK, -1)
+    cv2.putText(picture, text, (left, base), _FONT, size, colour, 1, cv2.LINE_AA)
 
 
 def _legend(width: int, entries: Sequence[tuple[str, Colour]], unit: float) -> Pixels:

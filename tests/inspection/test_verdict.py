@@ -114,7 +114,7 @@ def test_counts_alone(spec, find_round, rng):
     assert inspect(photograph(changed(0, (9, 2, 0, 0, 0)), rng), loose, find_round).passed
     assert [
         fault.message for fault in inspect(photograph(PART[1:], rng), loose, find_round).faults
-    ] == ["missing: bolt hole 4 of 4"]
+    ] == ["missing: hole bolt-4"]
 
 
 def test_a_drafted_spec_passes_its_like(tmp_path, find_round, rng):

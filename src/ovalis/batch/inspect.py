@@ -1,25 +1,45 @@
-"""The task of `ovalis inspect`: pass or fail the part in each frame."""
+"""The task of `ovalis inspect`: pass or fail the parts in each frame."""
 
 import itertools
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ovalis.api import Detector
 from ovalis.batch.journal import Journal, journal_beside
 from ovalis.batch.model import Model
 from ovalis.batch.run import run_task
-from ovalis.batch.streams import JsonList, OptionalPath, Stream, absolute, check_result_files
+from ovalis.batch.streams import CsvTable, JsonList, OptionalPath, Stream, absolute
 from ovalis.batch.task import OnOutcome, Outcome
+from ovalis.csv_text import format_rows
+from ovalis.errors import OvalisError
 from ovalis.gauging.millimetres import Scale
+from ovalis.inspection.capability import Capability, capabilities
+from ovalis.inspection.master import with_master
+from ovalis.inspection.results import HoleResult, Part
 from ovalis.inspection.spec import Spec
 from ovalis.inspection.verdict import inspect, spec_scale
+from ovalis.io.files import protect_inputs, write_text
 from ovalis.io.frames import Frame, Frames
 from ovalis.io.images import write_image
-from ovalis.io.results import to_records
+from ovalis.io.overwriting import ResultFile
+from ovalis.io.tone import stated_gamma
+
+_SUMMARY_COLUMNS = (
+    "image",
+    "part",
+    "verdict",
+    "holes",
+    "failed_holes",
+    "flipped",
+    "faults",
+    "error",
+)
 
 
 def inspect_files(
@@ -28,24 +48,34 @@ def inspect_files(
     model: str | os.PathLike[str] = "round",
     *,
     scale: Scale | None = None,
+    master: OptionalPath = None,
+    csv: OptionalPath = None,
     json: OptionalPath = None,
+    summary: OptionalPath = None,
+    stats: OptionalPath = None,
     draw: OptionalPath = None,
     jobs: int | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     cluster: str | None = None,
     on_outcome: OnOutcome | None = None,
 ) -> Journal:
-    """Pass or fail the part in every frame of some files and folders, as `ovalis inspect` does.
+    """Pass or fail the parts in every frame of some files and folders, as `ovalis inspect` does.
 
     Args:
         paths: image files, and folders that are searched at every depth.
         spec: what a good part looks like, or the path of its TOML file.
         model: a shipped model's name, or a model folder.
         scale: millimetres per pixel, or a `Calibration`; by default the spec's own.
-        json: a file for each part's verdict, faults and holes.
+        master: an image of a master part, which is measured first as `with_master` does.
+        csv: a file for a row for each hole of the spec on each part, missing ones too.
+        json: a file for each frame's verdict, faults and holes.
+        summary: a CSV file for a row for each part, and for each frame that could not be read.
+        stats: a CSV file for each hole's mean, spread and Cpk over the run.
         draw: a folder for overlays.
         jobs: the number of cores to use; by default all.
         resume: whether to go on with a stopped run that had the same outputs, spec and scale.
+        overwrite: whether to replace files that are not finished results of this function.
         cluster: the address of a Dask scheduler.
         on_outcome: called with each outcome, the number of frames done and the number expected.
 
@@ -62,32 +92,54 @@ def inspect_files(
         {'passed': 0, 'failed': 1}
     """
     frames = Frames(paths)
-    json, draw = absolute(json), absolute(draw)
-    settings_files = []
+    csv, json, summary, stats, draw = map(absolute, (csv, json, summary, stats, draw))
+    settings_files = [Path(master)] if master else []
     if not isinstance(spec, Spec):
         settings_files.append(Path(spec))
         spec = Spec.load(spec)
     if spec.calibration:
         settings_files.append(Path(spec.calibration))
-    task = InspectTask(frames.root, Model.find(model), spec, spec_scale(spec, scale), json, draw)
-    inputs = itertools.chain(settings_files, frames.paths(), [task.model.card_path])
-    check_result_files([json], inputs, resume)
-    journal = journal_beside(json, draw and draw / "overlays")
-    return run_task(
-        task, frames, journal, jobs=jobs, resume=resume, cluster=cluster, on_outcome=on_outcome
-    )
+    chosen, scale = Model.find(model), spec_scale(spec, scale)
+    inputs = itertools.chain(settings_files, frames.paths(), [chosen.card_path])
+    protect_inputs([csv, json, summary, stats], inputs)
+    if stats and resume and not csv:
+        raise OvalisError("--stats can go on after --resume only if the run has --csv too")
+    if master:
+        spec = with_master(spec, master, chosen.load(1), scale)
+
+    with ExitStack() as stack:
+        journal_path = journal_beside(csv, json, summary, draw and draw / "overlays")
+        if stats:
+            stack.enter_context(ResultFile(stats, "inspect stats", ".csv").writing(overwrite))
+            csv = csv or Path(stack.enter_context(TemporaryDirectory()), "holes.csv")
+        task = InspectTask(frames.root, chosen, spec, scale, csv, json, summary, draw)
+        journal = run_task(
+            task,
+            frames,
+            journal_path,
+            jobs=jobs,
+            resume=resume,
+            overwrite=overwrite,
+            cluster=cluster,
+            on_outcome=on_outcome,
+        )
+        if stats and csv:
+            write_text(stats, format_rows([Capability._fields, *capabilities(csv)]))
+    return journal
 
 
 @dataclass(frozen=True)
 class InspectTask:
-    """A `Task` for frames that each show one part."""
+    """A `Task` for frames that show parts."""
 
     root: Path
     """The folder that the frames' names are relative to."""
     model: Model
     spec: Spec
     scale: Scale | None
+    csv: Path | None
     json: Path | None
+    summary: Path | None
     draw: Path | None
 
     def settings(self) -> Mapping[str, object]:
@@ -95,30 +147,57 @@ class InspectTask:
         return {"folder": self.root, "draw": self.draw, "spec": self.spec, "scale": self.scale}
 
     def streams(self, detector: Detector) -> Mapping[str, Stream]:
-        """The JSON file, if it was asked for."""
-        return {"json": JsonList(self.json, "parts")} if self.json else {}
+        """The result files that were asked for."""
+        streams: dict[str, Stream] = {}
+        if self.csv:
+            streams["csv"] = CsvTable(self.csv, ["image", "part", *HoleResult._fields, "unit"])
+        if self.json:
+            streams["json"] = JsonList(self.json, "parts")
+        if self.summary:
+            streams["summary"] = CsvTable(self.summary, _SUMMARY_COLUMNS)
+        return streams
 
     def process(self, unit: Frame, detector: Detector) -> Outcome:
-        """Inspect one part, and save its overlay."""
+        """Inspect one frame, and save its overlay."""
         pixels = unit.read()
-        verdict = inspect(pixels, self.spec, detector, self.scale)
+        verdict = inspect(pixels, self.spec, detector, self.scale, gamma=stated_gamma(unit.place))
         if self.draw:
             write_image(unit.overlay_path(self.draw), verdict.overlay(pixels))
-        lines = [f"{unit.name}: {'PASS' if verdict.passed else 'FAIL'}"]
-        lines += [f"  {fault.message}" for fault in verdict.faults]
-        entries = self._entries(
-            unit,
-            passed=verdict.passed,
-            faults=[fault._asdict() for fault in verdict.faults],
-            ellipses=to_records(verdict.holes),
-        )
+        lines = [f"{unit.name}: {_word(verdict.passed)}"]
+        for part in verdict.parts:
+            if len(verdict.parts) > 1:
+                lines.append(f"  part {part.number}: {_word(part.passed)}")
+            lines += [f"  {fault.message}" for fault in part.faults]
+        entries = {}
+        if self.csv:
+            entries["csv"] = format_rows(
+                [unit.name, part.number, *hole, self.spec.unit]
+                for part in verdict.parts
+                for hole in part.holes
+            )
+        if self.json:
+            entries["json"] = json.dumps({"image": unit.name, **verdict.to_record()})
+        if self.summary:
+            entries["summary"] = format_rows(_summary_row(unit, part) for part in verdict.parts)
         counts = {"passed": int(verdict.passed), "failed": int(not verdict.passed)}
         return Outcome(lines, entries, counts)
 
     def failure(self, unit: Frame, error: str) -> Outcome:
-        """A part that could not be inspected is listed, and has not passed."""
-        entries = self._entries(unit, passed=False, error=error)
+        """A frame that could not be inspected is listed, and has not passed."""
+        entries: dict[str, Any] = {}
+        if self.json:
+            entries["json"] = json.dumps({"image": unit.name, "passed": False, "error": error})
+        if self.summary:
+            entries["summary"] = {"image": unit.name, "verdict": "ERROR", "error": error}
         return Outcome([f"{unit.name}: ERROR"], entries, {"passed": 0, "failed": 0}, error)
 
-    def _entries(self, frame: Frame, **record: Any) -> dict[str, str]:
-        return {"json": json.dumps({"image": frame.name, **record})} if self.json else {}
+
+def _word(passed: bool) -> str:
+    return "PASS" if passed else "FAIL"
+
+
+def _summary_row(frame: Frame, part: Part) -> list[object]:
+    failed = sum(hole.verdict != "PASS" for hole in part.holes)
+    faults = "; ".join(fault.message for fault in part.faults)
+    counts = len(part.holes), failed
+    return [frame.name, part.number, _word(part.passed), *counts, part.flipped, faults, None]

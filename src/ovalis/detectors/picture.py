@@ -36,10 +36,10 @@ class Picture:
     def fit(self, ellipses: Ellipses) -> Ellipses:
         """Fit outlines to their edges as `fit_outlines` does, with one tone for the whole picture."""
         pixels = self.grey if len(ellipses) else self.pixels
-        fit = fit_in_linear_light(pixels, ellipses, self.threads, self.tone, self.gamma)
-        if fit.outlines.fitted.any():
-            self.tone = fit.tone
-        return fit.outlines
+        fit, tone = fit_in_linear_light(pixels, ellipses, self.threads, self.tone, self.gamma)
+        if fit.fitted.any():
+            self.tone = tone
+        return fit
 
     @cached_property
     def eight_bit(self) -> Pixels:

@@ -25,6 +25,7 @@ from ovalis.fitting.numerics import (
     biweight,
     median,
     outline_at,
+    sample,
     semi_axes,
     solve,
 )
@@ -126,13 +127,7 @@ def _sample_gradients(
         in_image = 1.0 if 0.5 <= x0 <= width - 1.5 and 0.5 <= y0 <= height - 1.5 else 0.0
         for k in range(_SAMPLES + 2):
             distance = (k - _REACH - 1) * step
-            # Bilinear, kept just short of the last pixel so that a next one exists.
-            x = min(max(x0 + distance * normal_x, 0.0), width - 1.001)
-            y = min(max(y0 + distance * normal_y, 0.0), height - 1.001)
-            i, j = int(y), int(x)
-            upper = grey[i, j] + (x - j) * (grey[i, j + 1] - grey[i, j])
-            lower = grey[i + 1, j] + (x - j) * (grey[i + 1, j + 1] - grey[i + 1, j])
-            profile[k] = upper + (y - i) * (lower - upper)
+            profile[k] = sample(grey, x0 + distance * normal_x, y0 + distance * normal_y)
         for k in range(_SAMPLES):
             gradients[ray, k] = (profile[k + 2] - profile[k]) * in_image
 

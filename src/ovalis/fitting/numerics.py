@@ -6,7 +6,7 @@ matrix that maps the unit circle to it. Unlike a, b and theta these stay smooth 
 
 import math
 
-from ovalis.arrays import Floats
+from ovalis.arrays import Array, Floats
 from ovalis.jit import kernel
 
 CX, CY, XX, YY, XY = range(5)
@@ -76,6 +76,18 @@ def median(values: Floats, count: int) -> float:
         low = i if j < middle else low
         high = j if middle < i else high
     return float(values[middle]) if count else 0.0
+
+
+@kernel
+def sample(grey: Array, x: float, y: float) -> float:
+    """Bilinear. A point beyond the picture takes the nearest pixel's value."""
+    # Kept just short of the last pixel, so that a next one exists.
+    x = min(max(x, 0.0), grey.shape[1] - 1.001)
+    y = min(max(y, 0.0), grey.shape[0] - 1.001)
+    i, j = int(y), int(x)
+    upper = grey[i, j] + (x - j) * (grey[i, j + 1] - grey[i, j])
+    lower = grey[i + 1, j] + (x - j) * (grey[i + 1, j + 1] - grey[i + 1, j])
+    return float(upper + (y - i) * (lower - upper))
 
 
 @kernel

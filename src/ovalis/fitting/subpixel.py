@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ovalis.arrays import Array, Floats, Pixels
+from ovalis.arrays import Array, Bools, Floats, Pixels
 from ovalis.fitting.capture import capture_edge
 from ovalis.fitting.edge_model import Quality, fit_edge_model
 from ovalis.fitting.numerics import CX, CY, XX, XY, YY
@@ -31,16 +31,48 @@ _MOST_SHRINKAGE = 0.3  # of the minor semi-axis; an outline this blurred is not 
 _QUALITY_FIELDS = len(Quality._fields)
 
 
-class Fit(NamedTuple):
-    """Outlines fitted in linear light, and what the fit learnt of their edges."""
+class Seen(NamedTuple):
+    """Outlines where the picture's own values put them, before the camera's tone is undone."""
 
-    outlines: Ellipses
-    """As `fit_outlines` gives them."""
-    tone: Tone
-    quality: Quality
-    """Each field has an entry for each outline, which means nothing where it was not fitted."""
-    correction: Correction
-    """The same. It is already part of `outlines`."""
+    params: Floats
+    """(N, 5). A row that was not fitted is as it was given."""
+    fitted: Bools
+    table: Floats
+    """Each row's `Quality`, which is NaN if it was not fitted."""
+
+    @property
+    def quality(self) -> Quality:
+        """The table by name, with an array in each field."""
+        return Quality(*self.table.T)
+
+    @property
+    def edges(self) -> Edges:
+        """The fitted rows, for reading the camera's tone."""
+        params, own = self.params[self.fitted], Quality(*self.table[self.fitted].T)
+        fields = own.blur, own.inside, own.outside, own.coverage, own.residual
+        return Edges(to_frames(params), params[:, 2] + params[:, 3], *map(np.asarray, fields))
+
+    def only(self, rows: Array) -> "Seen":
+        """A copy of some rows."""
+        return Seen(self.params[rows], self.fitted[rows], self.table[rows])
+
+    def corrected(self, tone: Tone) -> tuple[Floats, Correction]:
+        """The outlines in linear light, and each one's correction."""
+        corrections = np.zeros((len(Correction._fields), len(self.params)))
+        corrections[:, self.fitted] = correct(self.edges, tone)
+        params, correction = self.params.copy(), Correction(*corrections)
+        params[:, 2:4] += np.maximum(correction.shift, -_MOST_SHRINKAGE * params[:, 3])[:, None]
+        return params, correction
+
+    def as_ellipses(self, rows: Ellipses, params: Floats, doubt: Floats) -> Ellipses:
+        """`rows` with these shapes and the fit's columns. `doubt` adds to the diameter's error."""
+        quality = self.quality
+        return rows.with_params(params).with_columns(
+            fitted=self.fitted,
+            residual=quality.residual,
+            coverage=quality.coverage,
+            diameter_se=np.hypot(quality.diameter_se, doubt),
+        )
 
 
 def fit_outlines(pixels: Pixels, ellipses: Ellipses, threads: int) -> Ellipses:
@@ -48,7 +80,7 @@ def fit_outlines(pixels: Pixels, ellipses: Ellipses, threads: int) -> Ellipses:
 
     Where there is no clean edge the ellipse stays as it was, `fitted` is False and the rest NaN.
     """
-    return fit_in_linear_light(pixels, ellipses, threads).outlines
+    return fit_in_linear_light(pixels, ellipses, threads)[0]
 
 
 def fit_in_linear_light(
@@ -57,44 +89,35 @@ def fit_in_linear_light(
     threads: int,
     tone: Tone | None = None,
     gamma: float | None = None,
-) -> Fit:
-    """Fit each ellipse to the picture's own values, and undo the shift that the camera gave its edge.
+) -> tuple[Ellipses, Tone]:
+    """The result of `fit_outlines`, and the camera's tone that was undone.
 
-    The camera's `tone` is read from these edges unless it is given; `gamma` is as for `read_tone`.
+    That is read from these edges unless it is given; `gamma` is as for `read_tone`.
     """
-    start = ellipses.params
+    grey = to_grey(pixels).astype(np.float32, copy=False) if len(ellipses) else pixels
+    seen = fit_as_seen(grey, ellipses.params, threads)
+    tone = tone or read_tone(grey, seen.edges, gamma)
+    params, correction = seen.corrected(tone)
+    return seen.as_ellipses(ellipses, params, correction.doubt), tone
+
+
+def fit_as_seen(grey: Array, start: Floats, threads: int) -> Seen:
+    """Fit (N, 5) rough outlines to the edges of a float32 picture."""
     frames = to_frames(start)
     table = np.full((len(start), _QUALITY_FIELDS), np.nan)
-    grey = pixels
-    if len(start) and min(pixels.shape[:2]) >= _SMALLEST_IMAGE:
-        grey = to_grey(pixels).astype(np.float32, copy=False)
+    if len(start) and min(grey.shape) >= _SMALLEST_IMAGE:
         spans = row_spans(len(start), threads)
         map_threads(lambda span: _fit_rows(grey, frames, table, *span), spans, threads)
 
-    quality = Quality(*table.T)
+    quality, diameter = Quality(*table.T), 2 * np.sqrt(start[:, 2] * start[:, 3])
     least_coverage = np.maximum(_LEAST_COVERAGE, _LEAST_COVERAGE_IN_VIEW * quality.in_view)
     fitted = (quality.coverage >= least_coverage) & np.isfinite(quality.diameter_se)
-    fitted &= quality.residual < _MOST_RESIDUAL_PX + _MOST_RESIDUAL_SHARE * ellipses.diameter
+    fitted &= quality.residual < _MOST_RESIDUAL_PX + _MOST_RESIDUAL_SHARE * diameter
     params = start.copy()
     params[fitted] = from_frames(frames[fitted])
     fitted &= iou(params, start) > _LEAST_IOU
-
-    seen = Quality(*table[fitted].T)
-    diameter = frames[fitted, XX] + frames[fitted, YY]
-    fields = seen.blur, seen.inside, seen.outside, seen.coverage, seen.residual
-    edges = Edges(frames[fitted], diameter, *map(np.asarray, fields))
-    tone = tone or read_tone(grey, edges, gamma)
-    corrections = np.zeros((len(Correction._fields), len(start)))
-    corrections[:, fitted] = correct(edges, tone)
-    correction = Correction(*corrections)
-    params[:, 2:4] += np.maximum(correction.shift, -_MOST_SHRINKAGE * params[:, 3])[:, None]
-    outlines = ellipses.with_params(np.where(fitted[:, None], params, start)).with_columns(
-        fitted=fitted,
-        residual=np.where(fitted, quality.residual, np.nan),
-        coverage=np.where(fitted, quality.coverage, np.nan),
-        diameter_se=np.where(fitted, np.hypot(quality.diameter_se, correction.doubt), np.nan),
-    )
-    return Fit(outlines, tone, quality, correction)
+    params[~fitted], table[~fitted] = start[~fitted], np.nan
+    return Seen(params, fitted, table)
 
 
 def to_frames(params: Floats) -> Floats:

@@ -177,7 +177,9 @@ def correct(edges: Edges, tone: Tone) -> Correction:
     shift = tone.gain * edges.blur * _curve_shifts(inside, outside, tone.curve)
     whole = tone.gain * edges.blur * _curve_shifts(inside, outside, SRGB)
     from_curve = 2 * np.hypot(tone.curve_error * whole, _CURVE_DOUBT * shift)
+    # A sharpened edge's overshoot can be black too, so black counts only where it was seen clipped.
     side = _clipped_side(edges, tone.white) * (tone.clipping_error > 0)
+    side *= (np.maximum(inside, outside) > _CLIPPED) | (tone.clipping != 0)
     from_sharpening = 2 * tone.overshoot * (_SHARPENING_DOUBT * edges.blur + np.abs(shift))
     from_sharpening += 2 * tone.overshoot * _HALO_AREA / edges.diameter
     return Correction(

@@ -16,6 +16,9 @@ from ovalis.geometry.outline import fit_points, outline_points
 Scale: TypeAlias = float | tuple[float, float] | Calibration
 """Millimetres per pixel, the same along x and y or each its own, or a calibration."""
 _NEWTON_STEPS = 12
+# The scale's relative error beyond the calibrated area, for each half diagonal and for its square.
+_SCALE_DRIFT = 0.01
+_SCALE_BEND = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,35 @@ def picture_origin(shape: tuple[int, ...], scale: Scale | None) -> Origin:
     """The size and scale of a picture. A calibration must be for that size."""
     if isinstance(scale, Calibration):
         scale.check_size(shape)
-        return Origin(shape[0], shape[1], scale)
-    plane = None if scale is None else EvenScale(*np.broadcast_to(scale, 2).tolist())
-    return Origin(shape[0], shape[1], plane)
+    return Origin(shape[0], shape[1], _plane(scale))
+
+
+def to_plane(params: Floats, scale: Scale | None) -> Floats:
+    """(N, 5) ellipses in the image, in millimetres; without a scale, as they are."""
+    plane = _plane(scale)
+    return plane.to_plane(params) if plane and len(params) else params
+
+
+def points_to_plane(points: Floats, scale: Scale | None) -> Floats:
+    """(..., 2) points in the image, in millimetres; without a scale, as they are."""
+    if isinstance(scale, Calibration):
+        return scale.points_to_plane(points)
+    return points if scale is None else points * scale
+
+
+def with_lens_error(found: Ellipses, scale: Scale | None) -> Ellipses:
+    """Widen `diameter_se` where a calibration has to guess at the lens."""
+    if not (isinstance(scale, Calibration) and scale.area and "diameter_se" in found.columns):
+        return found
+    beyond = scale.beyond_area(found.params[:, :2])
+    error = found.diameter * beyond * (_SCALE_DRIFT + _SCALE_BEND * beyond)
+    return found.with_columns(diameter_se=np.hypot(found.diameter_se, error))
+
+
+def _plane(scale: Scale | None) -> Calibration | EvenScale | None:
+    if scale is None or isinstance(scale, Calibration):
+        return scale
+    return EvenScale(*np.broadcast_to(scale, 2).tolist())
 
 
 def to_pixels(flat: Ellipses, scale: Scale | None) -> Ellipses:

@@ -1,1 +1,1 @@
-"""Decisions that need a detector: calibrating from a dot grid, and passing or failing parts."""
+"""Decisions that need a detector: calibrating a camera, and passing or failing parts."""

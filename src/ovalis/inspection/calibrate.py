@@ -1,19 +1,24 @@
-"""Measuring the lens and the part's plane from photographs of a dot grid."""
+"""Measuring the lens and the part's plane from photographs of a target."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from ovalis.api import Detector
-from ovalis.arrays import Floats
+from ovalis.arrays import Floats, Pixels
 from ovalis.errors import OvalisError
 from ovalis.gauging.calibration import Calibration, project, undistort
 from ovalis.geometry import Ellipses
 from ovalis.geometry.outline import fit_points, outline_points
-from ovalis.inspection.dot_grid import order_grid
+from ovalis.inspection.dot_grid import order_grid, upright
+from ovalis.inspection.targets import Pattern, mark_places
 from ovalis.io.images import ImageLike, as_pixels
+from ovalis.pixels import to_8_bit, to_grey
+
+Found = TypeVar("Found")
 
 # How large each term of the lens is expected to be; this keeps unsupported terms near zero.
 _LENS_SPREAD = np.array([0.05, 0.05, 1, 0.3, 0.15, 0.08, 0.003, 0.003])
@@ -23,97 +28,184 @@ _WORST_RESIDUAL_PX = 2.0  # above this, the dots are not a flat and even grid
 _FIRST_NOISE_PX = 0.3  # weighs the lens's priors until a residual has been measured
 _ROUNDS = 3  # of fitting, then correcting the dots' centres for perspective
 _OUTLINE_POINTS = 24  # on each dot
-_FEWEST_ON_A_SIDE = 3
-_FEWEST_DOTS = 12
+_MOST_OVAL = (
+    1.04  # a dot's axes in the plane; more means that the rows are not as far apart as said
+)
+_CORNER_PX = 0.01  # the radius of the outline that stands for a checkerboard's corner
+_MOST_OVAL_REFERENCE = 1.01  # a tilt of 8 degrees
+_LARGEST_BESIDE_REFERENCE = 0.4  # of its diameter; such things are taken for dust
+_WORST_REFERENCE_ERROR = 0.003  # of its diameter, as a standard error
 
 
 def calibrate(
     images: "ImageLike | Sequence[ImageLike]",
-    grid: tuple[int, int],
-    pitch: float,
+    grid: tuple[int, int] | None = None,
+    pitch: float | None = None,
     detector: Detector | None = None,
+    *,
+    pattern: Pattern = "dots",
+    reference: float | None = None,
 ) -> Calibration:
-    """Measure the lens and the part's plane from photographs of a flat grid of dots.
+    """Measure the lens and the part's plane from photographs of a flat target.
 
     Args:
         images: a photograph or a list of them, all of one size; each a path, an array or a Pillow
-            image. In the first, the grid must lie where the parts will. The others refine the lens.
-        grid: the numbers of columns and rows of dots, all of which must be in view.
-        pitch: the distance between neighbouring dots, in millimetres.
+            image. In the first, the target must lie where the parts will. The others refine the lens.
+        grid: the numbers of columns and rows of dots, all of which must be in view. For a staggered
+            grid, the dots in one row and the rows. A checkerboard needs none.
+        pitch: in millimetres, from one dot to the next in a row, or the side of a square.
         detector: finds the dots; by default the `round` model.
+        pattern: "dots", "staggered" with rows half a pitch apart, or "checkerboard".
+        reference: in place of a pattern, the diameter in millimetres of one disc or hole. This gives
+            only a scale, for a good lens that looks straight down.
 
     Returns:
-        A calibration to pass as `scale=` or to `save`. Its `residual_px` is the dots' RMS distance
+        A calibration to pass as `scale=` or to `save`. Its `residual_px` is the marks' RMS distance
         from where it puts them.
 
     Raises:
-        OvalisError: if an image does not show that grid, or the residual is above 2 px.
+        OvalisError: if an image does not show that target, or the residual is above 2 px.
 
     Example:
-        camera = ovalis.calibrate("grid.png", grid=(11, 9), pitch=12)
-        holes = ovalis.detect("part.png", scale=camera)
+        >>> from ovalis.synthetic.camera import Camera
+        >>> disc = Camera(320, 240, px_per_mm=5).photograph(
+        ...     np.array([[0, 0, 15, 15, 0]]), np.random.default_rng(0)
+        ... )
+        >>> camera = calibrate(disc, reference=30)
+        >>> Detector()(disc, scale=camera).diameter_mm.round(2)
+        array([30.])
     """
     if isinstance(images, str) or not isinstance(images, Sequence):
         images = [images]
-    if (
-        min(grid) < _FEWEST_ON_A_SIDE
-        or grid[0] * grid[1] < _FEWEST_DOTS
-        or not 0 < pitch < np.inf
-        or not len(images)
-    ):
-        raise OvalisError(
-            "Calibration needs an image, a grid of at least 4x3 dots and a pitch above 0"
-        )
-    detector, views, shapes = detector or Detector(), [], []
-    for number, image in enumerate(images, 1):
-        name = image if isinstance(image, str | os.PathLike) else f"Image {number}"
-        pixels = as_pixels(image)
-        shapes.append(pixels.shape[1::-1])
-        try:
-            if shapes[-1] != shapes[0]:
-                raise OvalisError("it is not the size of the first image")
-            dots = detector(pixels, rims="outer")
-            views.append(order_grid(dots[~dots.columns["cut"]], *grid))
-        except OvalisError as error:
-            raise OvalisError(f"{name}: {error}") from None
-    calibration = fit_calibration(views, grid, pitch, shapes[0][0], shapes[0][1])
+    if not len(images):
+        raise OvalisError("Calibration needs an image")
+    detector = detector or Detector()
+    if reference is not None:
+        if grid or pitch or pattern != "dots" or not 0 < reference < np.inf:
+            raise OvalisError("--reference takes a diameter above 0, and no pattern, grid or pitch")
+        sizes, size = _in_each(images, lambda image: _reference_px(detector, image))
+        return Calibration.even(reference / float(np.mean(sizes)), *size)
+    if pitch is None or (grid is None and pattern != "checkerboard"):
+        raise OvalisError("Give the target's --grid and --pitch, or the --reference of one disc")
+
+    def marks(image: ImageLike) -> tuple[Ellipses, Floats]:
+        if grid is None or pattern == "checkerboard":
+            corners, seen = _corners(as_pixels(image), grid)
+            return corners, mark_places(pattern, seen, pitch)
+        places, dots = mark_places(pattern, grid, pitch), detector(image, rims="outer")
+        return order_grid(dots[~dots.cut], *grid, pattern == "staggered"), places
+
+    views, size = _in_each(images, marks)
+    calibration = fit_calibration(views, *size)
     if not calibration.residual_px < _WORST_RESIDUAL_PX:
         raise OvalisError(
-            f"The dots lie {calibration.residual_px:.1f} px from any flat, even grid. Is the target flat?"
+            f"The marks lie {calibration.residual_px:.1f} px from any flat, even grid. Is the target flat?"
+        )
+    _, _, a, b, _ = calibration.to_plane(views[0][0].params).T
+    if pattern != "checkerboard" and (oval := float(np.median(a / b))) > _MOST_OVAL:
+        rows = "half a pitch" if pattern == "staggered" else "one pitch"
+        raise OvalisError(
+            f"The dots come out {oval - 1:.0%} longer than wide. The rows must be {rows} apart."
         )
     return calibration
 
 
+def _in_each(
+    images: Sequence[ImageLike], find: Callable[[ImageLike], Found]
+) -> tuple[list[Found], tuple[int, int]]:
+    """What is found in each image, and their common width and height. An error names its image."""
+    found, shapes = [], []
+    for number, image in enumerate(images, 1):
+        name = image if isinstance(image, str | os.PathLike) else f"Image {number}"
+        shapes.append(as_pixels(image).shape[:2])
+        try:
+            if shapes[-1] != shapes[0]:
+                raise OvalisError("it is not the size of the first image")
+            found.append(find(image))
+        except OvalisError as error:
+            raise OvalisError(f"{name}: {error}") from None
+    return found, (shapes[0][1], shapes[0][0])
+
+
+def _reference_px(detector: Detector, image: ImageLike) -> float:
+    """The diameter of the one disc in a picture."""
+    found = detector(image, rims="outer")
+    found = found[found.diameter > _LARGEST_BESIDE_REFERENCE * found.diameter.max(initial=0)]
+    if len(found) != 1:
+        raise OvalisError(f"--reference needs one round thing in view, and there are {len(found)}")
+    if found.cut[0] or not found.fitted[0]:
+        raise OvalisError("the disc is cut by the border, or has no clean edge")
+    if found.a[0] > _MOST_OVAL_REFERENCE * found.b[0]:
+        raise OvalisError(
+            f"the disc looks {found.a[0] / found.b[0] - 1:.1%} longer than wide, so the camera does "
+            "not look straight down. Calibrate with a grid."
+        )
+    if (error := found.diameter_se[0] / found.diameter[0]) > _WORST_REFERENCE_ERROR:
+        raise OvalisError(
+            f"the disc's size is unsure by {2 * error:.1%}, and so would every size be. Take a larger "
+            "disc, lower the exposure until nothing is white, or calibrate with a grid."
+        )
+    return float(found.diameter[0])
+
+
+def _corners(pixels: Pixels, grid: tuple[int, int] | None) -> tuple[Ellipses, tuple[int, int]]:
+    """A checkerboard's inner corners row by row, as tiny circles, and their columns and rows."""
+    flags = cv2.CALIB_CB_LARGER | cv2.CALIB_CB_ACCURACY | cv2.CALIB_CB_EXHAUSTIVE
+    found, corners, meta = cv2.findChessboardCornersSBWithMeta(
+        to_grey(to_8_bit(pixels)), (3, 3), flags
+    )
+    if not found:
+        raise OvalisError("no checkerboard is in view")
+    rows, columns = meta.shape
+    # People count a board by its inner corners or by its squares.
+    if grid and sorted(grid) not in (sorted((columns + k, rows + k)) for k in (0, 1)):
+        raise OvalisError(
+            f"the checkerboard in view has {columns}x{rows} inner corners, not {grid[0]}x{grid[1]}"
+        )
+    points = corners.reshape(-1, 2).astype(np.float64)
+    tables = [
+        upright(np.arange(len(points)).reshape(rows, columns), points, n) for n in (columns, rows)
+    ]
+    table = max(tables, key=lambda own: float(points[own[0, 1], 0] - points[own[0, 0], 0]))
+    circles = np.column_stack([points, np.tile([_CORNER_PX, _CORNER_PX, 0], (len(points), 1))])
+    return Ellipses(circles[table.ravel()]), (table.shape[1], table.shape[0])
+
+
 def fit_calibration(
-    views: Sequence[Ellipses], grid: tuple[int, int], pitch: float, width: int, height: int
+    views: Sequence[tuple[Ellipses, Floats]], width: int, height: int
 ) -> Calibration:
-    """One lens and a homography for each view, from dots given row by row."""
+    """One lens and a homography for each view, from its marks and their places in millimetres."""
     from scipy.optimize import least_squares
 
-    true = np.mgrid[: grid[1], : grid[0]][::-1].reshape(2, -1).T * pitch
-    centres = np.stack([view.params[:, :2] for view in views])
-    steps = np.diff(centres.reshape(len(views), *grid[::-1], 2), axis=2)
-    px_per_mm = np.linalg.norm(steps, axis=-1).mean(axis=(1, 2)) / pitch
+    marks = np.vstack([own.params for own, _ in views])
+    true, centres = np.vstack([places for _, places in views]), marks[:, :2]
+    view = np.repeat(np.arange(len(views)), [len(places) for _, places in views])
+    px_per_mm = np.array([_extent(own.params[:, :2]) / _extent(places) for own, places in views])[
+        view
+    ]
 
     # The optimiser's `values` are the lens's terms, then each view's homography.
     def to_planes(values: Floats, points: Floats) -> Floats:
         straight = undistort(points, values[:_LENS_TERMS], width, height)
-        planes = (
-            np.append(plane, 1).reshape(3, 3)
-            for plane in values[_LENS_TERMS:].reshape(-1, _PLANE_TERMS)
+        planes = values[_LENS_TERMS:].reshape(-1, _PLANE_TERMS)
+        return np.concatenate(
+            [
+                project(np.append(own, 1).reshape(3, 3), straight[view == k])
+                for k, own in enumerate(planes)
+            ]
         )
-        return np.stack([project(plane, own) for plane, own in zip(planes, straight, strict=True)])
 
     def errors(values: Floats, offsets: Floats) -> Floats:
-        return np.asarray((to_planes(values, centres) + offsets - true) * px_per_mm[:, None, None])
+        return np.asarray((to_planes(values, centres) + offsets - true) * px_per_mm[:, None])
 
     no_lens = np.zeros(_LENS_TERMS)
     starts = [
-        cv2.findHomography(undistort(own, no_lens, width, height), true)[0] for own in centres
+        cv2.findHomography(undistort(own.params[:, :2], no_lens, width, height), places)[0]
+        for own, places in views
     ]
     values = np.concatenate([no_lens, *(start.ravel()[:_PLANE_TERMS] for start in starts)])
     offsets, noise = np.zeros_like(centres), _FIRST_NOISE_PX
-    outlines = np.stack([outline_points(view.params, _OUTLINE_POINTS) for view in views])
+    outlines = outline_points(marks, _OUTLINE_POINTS)
     for _ in range(_ROUNDS):
         values = least_squares(
             lambda v, offsets=offsets, noise=noise: np.append(
@@ -124,10 +216,9 @@ def fit_calibration(
             method="lm",
         ).x
         # A dot's true centre is that of its outline in the plane, not of its outline in the picture.
-        flat = fit_points(to_planes(values, outlines).reshape(-1, _OUTLINE_POINTS, 2))
-        offsets = flat[:, :2].reshape(centres.shape) - to_planes(values, centres)
+        offsets = fit_points(to_planes(values, outlines))[:, :2] - to_planes(values, centres)
         noise = float(np.sqrt(2 * np.mean(errors(values, offsets) ** 2)))
-    hull = cv2.convexHull(centres.reshape(-1, 2).astype(np.float32))
+    hull = cv2.convexHull(centres.astype(np.float32))
     return Calibration(
         width=width,
         height=height,
@@ -135,4 +226,9 @@ def fit_calibration(
         plane=np.append(values[_LENS_TERMS:][:_PLANE_TERMS], 1).reshape(3, 3).tolist(),
         residual_px=round(noise, 4),
         covered=round(cv2.contourArea(hull) / (width * height), 3),
+        area=hull[:, 0].astype(float).round(1).tolist(),
     )
+
+
+def _extent(points: Floats) -> float:
+    return float(np.sqrt(points.var(axis=0).sum()))

@@ -17,8 +17,11 @@ _MISS_SHARE = 0.3  # of a step, by which the next dot may miss its expected plac
 _SIZE_RATIO = 1.45  # the most between the diameters of neighbouring dots
 
 
-def order_grid(dots: Ellipses, columns: int, rows: int) -> Ellipses:
-    """The grid's dots row by row. Rows run as nearly left to right as the picture allows."""
+def order_grid(dots: Ellipses, columns: int, rows: int, staggered: bool = False) -> Ellipses:
+    """The grid's dots row by row. Rows run as nearly left to right as the picture allows.
+
+    In a `staggered` grid every second row starts half a step further on.
+    """
     centres, largest = dots.params[:, :2], 0
     starts: Ints | list[int] = (
         np.argsort(np.hypot(*(centres - np.median(centres, axis=0)).T)) if len(dots) > 4 else []
@@ -26,11 +29,43 @@ def order_grid(dots: Ellipses, columns: int, rows: int) -> Ellipses:
     for start in [*starts[:_STARTS], *starts[:: max(1, len(starts) // _STARTS)]]:
         lattice = _grow(dots, int(start))
         largest = max(largest, len(lattice))
-        if (table := _only_full_window(lattice, columns, rows)) is not None:
-            return dots[_upright(table, centres, columns).ravel()]
+        if staggered:
+            table = _staggered_table(lattice, centres, columns, rows)
+        elif (table := _only_full_window(lattice, columns, rows)) is not None:
+            table = upright(table, centres, columns)
+        if table is not None:
+            return dots[table.ravel()]
+    kind = "staggered grid" if staggered else "grid"
     raise OvalisError(
-        f"no grid of exactly {columns}x{rows} dots is in view; the largest regular patch has {largest}"
+        f"no {kind} of exactly {columns}x{rows} dots is in view; "
+        f"the largest regular patch has {largest}"
     )
+
+
+def _staggered_table(
+    lattice: dict[tuple[int, int], int], centres: Floats, columns: int, rows: int
+) -> Ints | None:
+    """The dots as (rows, columns), if the lattice is exactly that grid. It lies on the diagonals."""
+    if len(lattice) != columns * rows:
+        return None
+    dots, diagonal = np.array(list(lattice.values())), np.array(list(lattice)) @ (1, 1j) * (1 + 1j)
+    tables = []
+    for places in (
+        side * turn for side in (diagonal, diagonal.conj()) for turn in (1, 1j, -1, -1j)
+    ):
+        half_steps, row = (
+            (own - own.min()).round().astype(int) for own in (places.real, places.imag)
+        )
+        if (
+            row.max() < rows
+            and half_steps.max() < 2 * columns
+            and (half_steps % 2 == row % 2).all()
+        ):
+            table = np.empty((rows, columns), np.intp)
+            table[row, half_steps // 2] = dots
+            tables.append(table)
+    # A grid that is not mirrored comes first, but one seen through its glass serves too.
+    return max(tables, key=lambda own: _uprightness(own, centres), default=None)
 
 
 def _grow(dots: Ellipses, start: int) -> dict[tuple[int, int], int]:
@@ -92,14 +127,13 @@ def _only_full_window(lattice: dict[tuple[int, int], int], columns: int, rows: i
     return windows[0] if len(windows) == 1 else None
 
 
-def _upright(table: Ints, centres: Floats, columns: int) -> Ints:
+def upright(table: Ints, centres: Floats, columns: int) -> Ints:
     """Turn or flip a table of dots so that it is not mirrored and its rows run most nearly rightward."""
-
-    def steps(order: Ints) -> Floats:
-        return np.asarray(centres[[order[0, -1], order[-1, 0]]] - centres[order[0, 0]])
-
     orders = [np.rot90(side, turn) for side in (table, table.T) for turn in range(4)]
-    unmirrored = [
-        order for order in orders if order.shape[1] == columns and np.linalg.det(steps(order)) > 0
-    ]
-    return max(unmirrored, key=lambda order: float(steps(order)[0, 0]))
+    fitting = [order for order in orders if order.shape[1] == columns]
+    return max(fitting, key=lambda order: _uprightness(order, centres))
+
+
+def _uprightness(table: Ints, centres: Floats) -> tuple[bool, float]:
+    steps = centres[[table[0, -1], table[-1, 0]]] - centres[table[0, 0]]
+    return bool(np.linalg.det(steps) > 0), float(steps[0, 0])

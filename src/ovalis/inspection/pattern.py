@@ -1,96 +1,203 @@
-"""Laying a pattern of holes over a part that may be moved and turned. Points are complex numbers."""
+"""Laying a pattern of holes over a part that may be moved and turned. Points are complex numbers.
+
+All lengths are in one unit. Constants are empirical.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from ovalis.arrays import Array, Floats
+from ovalis.arrays import Array, Floats, Ints
+from ovalis.fitting.numerics import median
+from ovalis.jit import kernel
 
-# All are empirical.
-_ANCHORS = 6  # outermost holes of the pattern, from which placements are tried
-_MOST_TRIALS = 400  # bounds the holes and the placements that are tried
-_SIZE_GATE = 0.3  # the log of a ratio of diameters, beyond which two holes are not the same
+SAME_HOLE = math.log(1.5)
+"""The log of a ratio of diameters, beyond which two holes are not the same."""
 _GATE_SHARE = 0.45  # of the pattern's closest spacing; under a half, so no hole is near two places
+_ANCHORS = 6  # outermost holes of the pattern, from which placements are tried
+_MOST_STARTS = 400  # holes of the picture on which an anchor is tried
+_MOST_TRIALS = 120  # for each pair of anchors
+_LENGTH_TOLERANCES = 4  # by which a pair's distance may fit worse than the best pair's
+_MOST_LOOK_UPS = 40_000  # points, for all the trials of a pair; beyond it a sample goes first
+_SAMPLE = 100  # points
+_FINALISTS = 8
+_TIE = 0.15  # of the tolerance: placements whose mean gaps differ by less are equally good
 _ROUNDS = 25  # of reweighted fitting
 _SPREAD_MEDIANS = 1.5  # a hole this many median gaps from its place has half the weight
 _LEAST_SPREAD = 0.02  # of the tolerance
 
 
-def place_pattern(
-    pattern: Array, nominal: Floats, seen: Array, measured: Floats, tolerance: float
-) -> tuple[Array, float]:
-    """Move and turn a pattern onto the holes that were found. All lengths are in one unit.
+class Placement(NamedTuple):
+    """Where a part lies."""
 
-    The placement follows the holes that agree, so one that is out of place shows its whole error.
+    turn: complex = 1
+    shift: complex = 0
+    flipped: bool = False
 
-    Args:
-        pattern: the holes' places in the spec.
-        nominal: their diameters.
-        seen: the centres of the holes that were found.
-        measured: their diameters.
-        tolerance: how far a hole may lie from its place.
+    def __call__(self, points: Array) -> Array:
+        """Points of the spec, on the part."""
+        return np.asarray((np.conj(points) if self.flipped else points) * self.turn + self.shift)
 
-    Returns:
-        The pattern's points on the part, and how far from one a hole can be and still be that hole.
+
+class Pattern(NamedTuple):
+    """What a part is recognised by."""
+
+    points: Array
+    diameters: Floats
+    weights: Floats
+    """1 for a hole, and less for something that may or may not be found."""
+    tolerance: float
+    """How far a hole may lie from its place."""
+    gate: float
+    """How far from its place a hole can be and still be that hole."""
+    may_flip: bool
+
+
+class Sightings:
+    """Outlines in a picture, to be looked up by place and size together."""
+
+    def __init__(self, points: Array, diameters: Floats, gate: float) -> None:
+        self.points, self.diameters, self._gate = points, diameters, gate
+        self._tree = KDTree(self._keys(points, diameters))
+
+    def nearest(self, points: Array, diameters: Floats) -> tuple[Floats, Ints]:
+        """For each, a misfit from 0 to 1 and the row; the misfit is 1 and the row -1 for none."""
+        keys = self._keys(points, np.broadcast_to(diameters, points.shape))
+        misfits, rows = self._tree.query(keys, distance_upper_bound=1)
+        return np.minimum(misfits, 1), np.where(misfits < 1, rows, -1)
+
+    def _keys(self, points: Array, diameters: Floats) -> Floats:
+        scaled = points / self._gate
+        return np.stack([scaled.real, scaled.imag, np.log(diameters) / SAME_HOLE], axis=-1)
+
+
+def gate_for(points: Array, diameters: Floats, tolerance: float) -> float:
+    """The `gate` of a pattern of holes."""
+    places = np.unique(points)
+    if len(places) < 2:
+        return max(float(diameters.max()) / 2, tolerance)
+    flat = np.column_stack([places.real, places.imag])
+    spacing = float(KDTree(flat).query(flat, 2)[0][:, 1].min())
+    return max(_GATE_SHARE * spacing, tolerance)
+
+
+def place_pattern(pattern: Pattern, seen: Sightings) -> Placement | None:
+    """The placement that puts most of the pattern on outlines; None if none is of a right size.
+
+    It follows the holes that agree, so one that is out of place shows its whole error. Among
+    equally good placements of a symmetric pattern it takes the one that turns least.
     """
-    tree = KDTree(_xy(pattern))
-    gate = (
-        max(_GATE_SHARE * float(tree.query(_xy(pattern), 2)[0][:, 1].min()), tolerance)
-        if len(pattern) > 1
-        else np.inf
-    )
-    if not len(seen):
-        return pattern, gate
-    if min(len(pattern), len(seen)) == 1:
-        return pattern - pattern[0] + seen[np.abs(measured - nominal[0]).argmin()], gate
+    settled_by_holes = (pattern.weights == 1).all() or (pattern.weights == 1).sum() > 2
+    finalists: list[tuple[float, Placement]] = []
+    for turns, shifts, flipped in _trials(pattern, seen):
+        for placement in _best_trials(pattern, seen, turns, shifts, flipped):
+            rows = seen.nearest(placement(pattern.points), pattern.diameters)[1]
+            used = (rows >= 0) & (pattern.weights == 1)
+            if used.any():
+                placement = refine(
+                    placement, pattern.points[used], seen.points[rows[used]], pattern.tolerance
+                )
+                misfits = seen.nearest(placement(pattern.points), pattern.diameters)[0]
+                finalists.append((float(misfits @ pattern.weights), placement))
+        if finalists and flipped == pattern.may_flip and settled_by_holes:
+            best = min(finalists, key=lambda own: own[0])[1](pattern.points)
+            rows = seen.nearest(best, pattern.diameters)[1]
+            in_place = (rows >= 0) & (np.abs(seen.points[rows] - best) < pattern.tolerance)
+            if in_place[pattern.weights == 1].all():
+                break
+    if not finalists:
+        return None
+    tie = min(_TIE * pattern.tolerance / pattern.gate * pattern.weights.sum(), _TIE)
+    least = min(misfit for misfit, _ in finalists)
+    equals = [placement for misfit, placement in finalists if misfit <= least + tie]
+    return min(equals, key=lambda own: (own.flipped, abs(np.angle(own.turn))))
 
-    def misfit(placement: tuple[complex, complex]) -> float:
-        turn, shift = placement
-        gaps, nearest = tree.query(_xy((seen - shift) / turn))
-        unlike = np.abs(np.log(measured / nominal[nearest])) / _SIZE_GATE
-        return float(np.minimum(gaps / gate + unlike, 1).sum())
 
-    turn, shift = min(_trials(pattern, nominal, seen, measured, gate), key=misfit)
-    for step in range(_ROUNDS):
-        gaps, nearest = tree.query(_xy((seen - shift) / turn))
-        spread = (
-            max(_SPREAD_MEDIANS * float(np.median(gaps[gaps < gate])), _LEAST_SPREAD * tolerance)
-            if step and (gaps < gate).any()
-            else gate
-        )
-        weights = (gaps < gate) / (1 + (gaps / spread) ** 2) + 1e-12
-        own_middle, middle = (
-            np.average(points, weights=weights) for points in (pattern[nearest], seen)
-        )
-        turn = np.exp(
-            1j * np.angle(weights @ ((seen - middle) * np.conj(pattern[nearest] - own_middle)))
-        )
+def refine(placement: Placement, own: Array, seen: Array, tolerance: float) -> Placement:
+    """Fit a placement to pairs of points of the spec and of the part. One pair keeps its turn."""
+    own = np.conj(own) if placement.flipped else own
+    turn, shift = _fit_pairs(own, seen, complex(placement.turn), tolerance)
+    return Placement(turn, shift, placement.flipped)
+
+
+@kernel
+def _fit_pairs(own: Array, seen: Array, turn: complex, tolerance: float) -> tuple[complex, complex]:
+    weights, gaps, shift = np.ones(len(own)), np.zeros(len(own)), 0j
+    for _ in range(_ROUNDS):
+        total, own_middle, middle, twist = 0.0, 0j, 0j, 0j
+        for k in range(len(own)):
+            total += weights[k]
+            own_middle += weights[k] * own[k]
+            middle += weights[k] * seen[k]
+        own_middle, middle = own_middle / total, middle / total
+        for k in range(len(own)):
+            twist += weights[k] * (seen[k] - middle) * (own[k] - own_middle).conjugate()
+        if abs(twist) > total * tolerance * tolerance:
+            turn = twist / abs(twist)
         shift = middle - turn * own_middle
-    return pattern * turn + shift, gate
+        for k in range(len(own)):
+            gaps[k] = abs(seen[k] - turn * own[k] - shift)
+        spread = max(_SPREAD_MEDIANS * median(gaps.copy(), len(own)), _LEAST_SPREAD * tolerance)
+        for k in range(len(own)):
+            weights[k] = 1 / (1 + (gaps[k] / spread) ** 2)
+    return turn, shift
 
 
-def _trials(
-    pattern: Array, nominal: Floats, seen: Array, measured: Floats, gate: float
-) -> list[tuple[complex, complex]]:
-    """Turns and shifts that put two far-apart holes of the pattern on two holes of the part."""
-    trials = [(1 + 0j, complex(seen.mean() - pattern.mean()))]
-    for first in np.argsort(-np.abs(pattern - pattern.mean()))[:_ANCHORS]:
-        reach = np.abs(pattern - pattern[first])
-        for second in np.argsort(-reach)[: min(2, len(pattern) - 1)]:
-            starts, ends = (
-                np.flatnonzero(np.abs(np.log(measured / nominal[k])) < _SIZE_GATE)
-                for k in (first, second)
-            )
-            starts = starts[np.argsort(-np.abs(seen[starts] - seen.mean()))[:_MOST_TRIALS]]
-            spans = seen[ends] - seen[starts, None]
-            errors = np.where(spans == 0, np.inf, np.abs(np.abs(spans) - reach[second]))
-            for k in np.argsort(errors, axis=None)[: _MOST_TRIALS // _ANCHORS]:
-                if errors.flat[k] < gate:
-                    turn = np.exp(
-                        1j * np.angle(spans.flat[k] * np.conj(pattern[second] - pattern[first]))
-                    )
-                    trials.append((turn, seen[starts[k // len(ends)]] - turn * pattern[first]))
-    return trials
+def _trials(pattern: Pattern, seen: Sightings) -> Iterator[tuple[Array, Array, bool]]:
+    """Batches of turns and shifts that put two far-apart points of the pattern on two outlines.
+
+    The last batch only shifts, for a pattern of one hole or a picture that shows one.
+    """
+    holes = np.flatnonzero(pattern.weights == 1)
+    ends = holes if len(holes) > 1 else np.arange(len(pattern.points))
+    sizes = np.log(seen.diameters)
+    outermost = np.argsort(-np.abs(seen.points - seen.points.mean()), kind="stable")
+
+    def alike(point: int) -> Array:
+        unlike = np.abs(sizes[outermost] - np.log(pattern.diameters[point]))
+        return np.asarray(seen.points[outermost[unlike < SAME_HOLE]])
+
+    from_middle = np.abs(pattern.points[holes] - pattern.points[holes].mean())
+    anchors = holes[np.argsort(-from_middle, kind="stable")[:_ANCHORS]]
+    for first in anchors:
+        reach = np.abs(pattern.points - pattern.points[first])
+        starts = alike(first)[:_MOST_STARTS]
+        for second in ends[np.argsort(-reach[ends], kind="stable")[: 2 if len(holes) > 1 else 8]]:
+            if reach[second] < pattern.gate:
+                continue
+            spans = alike(second) - starts[:, None]
+            errors = np.where(spans == 0, np.inf, np.abs(np.abs(spans) - reach[second])).ravel()
+            near = np.flatnonzero(errors < pattern.gate)
+            near = near[np.argsort(errors[near], kind="stable")[:_MOST_TRIALS]]
+            near = near[errors[near] <= errors[near[:1]] + _LENGTH_TOLERANCES * pattern.tolerance]
+            for flipped in (False, True)[: 1 + pattern.may_flip] if len(near) else ():
+                start, end = Placement(flipped=flipped)(pattern.points[[first, second]])
+                turns = np.exp(1j * np.angle(spans.flat[near] * np.conj(end - start)))
+                yield turns, starts[near // spans.shape[1]] - turns * start, flipped
+    shifts = np.concatenate([alike(own)[:_MOST_STARTS] - pattern.points[own] for own in anchors])
+    yield np.ones_like(shifts), shifts, False
 
 
-def _xy(points: Array) -> Floats:
-    return np.column_stack([points.real, points.imag])
+def _best_trials(
+    pattern: Pattern, seen: Sightings, turns: Array, shifts: Array, flipped: bool
+) -> list[Placement]:
+    """The few trials that are about as good as the best."""
+    points = Placement(flipped=flipped)(pattern.points)
+
+    def misfits(trials: Ints, own: slice) -> Floats:
+        placed = turns[trials, None] * points[own] + shifts[trials, None]
+        return np.asarray(seen.nearest(placed, pattern.diameters[own])[0] @ pattern.weights[own])
+
+    trials = np.arange(len(turns))
+    if not len(trials):
+        return []
+    if len(trials) * len(points) > _MOST_LOOK_UPS:
+        rough = misfits(trials, slice(None, None, max(len(points) // _SAMPLE, 1)))
+        trials = np.argsort(rough)[: max(_MOST_LOOK_UPS // len(points), _FINALISTS)]
+    whole = misfits(trials, slice(None))
+    order = np.lexsort((np.abs(np.angle(turns[trials])), whole.round(1)))[:_FINALISTS]
+    order = order[whole[order] < 1.5 * whole.min() + 0.5]
+    return [Placement(complex(turns[k]), complex(shifts[k]), flipped) for k in trials[order]]

@@ -1,0 +1,139 @@
+"""Fitting the rim that each slot names, in the pixels, whichever rims the detector reported."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ovalis.arrays import Array, Bools, Floats, Ints
+from ovalis.fitting.edge_model import Quality
+from ovalis.fitting.subpixel import Seen, fit_as_seen, to_frames
+from ovalis.fitting.tone import Tone
+from ovalis.gauging.millimetres import to_pixels, to_plane
+from ovalis.geometry import Ellipses
+from ovalis.inspection.bore import inner_rims
+from ovalis.inspection.light import Light
+from ovalis.inspection.locate import Located
+from ovalis.inspection.scene import Scene
+from ovalis.inspection.slots import Slots
+
+# A fit's cost is its distance from the spec, in pixels of diameter and of position.
+_CLOSE_ENOUGH = 2.5  # below this, no other start is tried; a tone curve alone can add 1.5
+_WRONG_POLARITY = 50
+_NOT_FITTED = 1e4
+_UNSEEN_COVERAGE = 0.5  # that a rim needs if the detector was not sure of it
+_SAME_RIM_PX = 1.5  # in radius
+
+
+class Sought(NamedTuple):
+    """The rims that were found, part by part in the order of the slots."""
+
+    part: Ints
+    slot: Ints
+    row: Ints
+    """The detector's outline, or NONE."""
+    seen: Seen
+    inferred: Bools
+    """Bores too faint to fit beside their chamfer, which have its shape and about their own size."""
+
+
+def seek_rims(scene: Scene, slots: Slots, parts: list[Located]) -> Sought:
+    """Fit each hole, then its other rims, and then the bore of any plain hole that has one."""
+    count = len(slots.hole)
+    part, slot = np.divmod(np.arange(len(parts) * count), count)
+    row = np.concatenate([own.rows for own in parts])
+    places = np.concatenate(
+        [own.placement(slots.place) if own.placement else slots.place * np.nan for own in parts]
+    )
+    detected = np.vstack([scene.found.params, np.full(5, np.nan)])[row]
+    holes, nominal, polarity = slots.is_hole[slot], slots.diameter[slot], slots.polarity[slot]
+
+    starts = [detected]
+    if slots.spec.rims != "outer":
+        starts += [_resized(detected, nominal, scene), _circles(places, nominal, scene)]
+    starts = [np.where(holes[:, None], start, np.nan) for start in starts]
+    seen = _best_fit(scene, starts, nominal, places, polarity)
+    if not holes.all():
+        own_hole = seen.params[part * count + slots.hole[slot]]
+        starts = [_resized(own_hole, nominal, scene), detected]
+        starts = [np.where(holes[:, None], np.nan, start) for start in starts]
+        _replace(seen, ~holes, _best_fit(scene, starts, nominal, places, polarity).only(~holes))
+
+    found = np.append(scene.sure, False)[row] | (seen.quality.coverage > _UNSEEN_COVERAGE)
+    found &= np.isfinite(seen.params[:, 0])
+    found &= found[part * count + slots.hole[slot]]
+    seen = seen.only(found)
+    inferred = _move_to_bores(scene, seen, slots.is_plain[slot[found]])
+    return Sought(part[found], slot[found], row[found], seen, inferred)
+
+
+def _replace(seen: Seen, rows: Array, new: Seen) -> None:
+    for field, values in zip(seen, new, strict=True):
+        field[rows] = values
+
+
+def _resized(params: Floats, diameters: Floats, scene: Scene) -> Floats:
+    """The same shapes at these diameters, which are in the spec's unit."""
+    resized, known = params.copy(), np.isfinite(params[:, 0])
+    a, b = to_plane(params[known], scene.scale)[:, 2:4].T
+    resized[known, 2:4] *= (diameters[known] / (2 * np.sqrt(a * b)))[:, None]
+    return resized
+
+
+def _circles(places: Array, diameters: Floats, scene: Scene) -> Floats:
+    """Circles of the part's plane, in pixels. NaN for those without a place."""
+    params = np.column_stack(
+        [places.real, places.imag, diameters / 2, diameters / 2, 0 * diameters]
+    )
+    known = np.isfinite(places)
+    params[known], params[~known] = to_pixels(Ellipses(params[known]), scene.scale).params, np.nan
+    return params
+
+
+def _best_fit(
+    scene: Scene, starts: list[Floats], nominal: Floats, places: Array, polarity: Ints
+) -> Seen:
+    """For each row, the fit nearest to the spec among those from each start that is not NaN."""
+    count, cost = len(nominal), np.full(len(nominal), np.inf)
+    unknown = np.full((count, len(Quality._fields)), np.nan)
+    best = Seen(np.full((count, 5), np.nan), np.zeros(count, bool), unknown)
+    for start in starts:
+        rows = np.flatnonzero((cost > _CLOSE_ENOUGH) & np.isfinite(start[:, 0]))
+        if not len(rows):
+            continue
+        seen = fit_as_seen(scene.picture.grey, start[rows], scene.picture.threads)
+        x, y, a, b, _ = to_plane(seen.params, scene.scale).T
+        off = np.abs(2 * np.sqrt(a * b) - nominal[rows])
+        off += np.nan_to_num(np.abs(x + 1j * y - places[rows]))
+        own = off * np.sqrt(seen.params[:, 2] * seen.params[:, 3] / (a * b))
+        own += _WRONG_POLARITY * (polarity[rows] * (seen.quality.inside - seen.quality.outside) < 0)
+        own[~seen.fitted] = _NOT_FITTED
+        better = own < cost[rows]
+        cost[rows[better]] = own[better]
+        _replace(best, rows[better], seen.only(better))
+    return best
+
+
+def _move_to_bores(scene: Scene, seen: Seen, plain: Bools) -> Bools:
+    """Put each plain hole on its innermost rim. Returns which of those could not be fitted."""
+    grey, rows = scene.picture.grey, np.flatnonzero(plain & seen.fitted)
+    inferred = np.zeros(len(plain), bool)
+    shares = bore_shares(grey, seen.only(rows), any_kind=False)
+    rows, shares = rows[shares != 0], shares[shares != 0]
+    if len(rows):
+        start = seen.params[rows]
+        start[:, 2:4] *= np.abs(shares[:, None])
+        bores = fit_as_seen(grey, start, scene.picture.threads)
+        landed = bores.fitted & (np.abs(bores.params - start)[:, 2:4].max(axis=1) < _SAME_RIM_PX)
+        faint = ~landed & (shares > 0)  # what steps the other way and has no round edge is a plug
+        seen.params[rows[faint]], inferred[rows[faint]] = start[faint], True
+        _replace(seen, rows[landed], bores.only(landed))
+    return inferred
+
+
+def bore_shares(grey: Array, seen: Seen, any_kind: bool) -> Floats:
+    """The `inner_rims` of fitted outlines, by the picture's own values."""
+    edges = seen.edges
+    light = Light.of(grey, Tone(white=1.0))
+    return inner_rims(
+        light, to_frames(seen.params), edges.blur, edges.outside - edges.inside, any_kind
+    )

@@ -9,6 +9,8 @@ from ovalis.arrays import Floats
 
 @dataclass(frozen=True)
 class Cone:
+    """A knot's body, in the board's x, y and z and in the unit of its `Section`."""
+
     origin: Floats
     """A point on the axis."""
     axis: Floats
@@ -19,13 +21,27 @@ class Cone:
     """The growth of the section for each unit along the axis, as a share of its size at `origin`."""
 
     def normalise(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """Vectors as (..., 2) multiples of the semi-axes, and the growth along them."""
+        """Express vectors in the cone's own terms.
+
+        Args:
+            vectors: (..., 3), from `origin`.
+
+        Returns:
+            Their (..., 2) multiples of the semi-axes, and the section's growth along each.
+        """
         return vectors @ (self.section.T / (self.section**2).sum(axis=1)), self.taper * (
             vectors @ self.axis
         )
 
     def radius_share(self, points: Floats) -> Floats:
-        """0 on the axis and 1 on the surface; large behind the apex."""
+        """Tell how far points are from the axis.
+
+        Args:
+            points: (..., 3).
+
+        Returns:
+            0 on the axis and 1 on the surface; large behind the apex.
+        """
         across, growth = self.normalise(points - self.origin)
         return np.asarray(np.hypot(across[..., 0], across[..., 1]) / np.maximum(1 + growth, 1e-6))
 

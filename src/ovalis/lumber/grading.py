@@ -44,6 +44,9 @@ class GradingRules(Strict):
     def load(path: str | os.PathLike[str]) -> "GradingRules":
         """Read the rules from a TOML file.
 
+        Args:
+            path: the file.
+
         Raises:
             OvalisError: if the file cannot be read, or a key or a value is wrong.
         """

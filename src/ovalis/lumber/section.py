@@ -36,11 +36,24 @@ class Section:
             )
 
     def span(self, face: int) -> float:
-        """The width of face 0, 1, 2 or 3."""
+        """Give the width of a face.
+
+        Args:
+            face: 0, 1, 2 or 3.
+        """
         return self.thickness if face % 2 else self.width
 
     def place(self, face: Ints | int, along: Floats, across: Floats) -> Floats:
-        """(..., 3) points from a face's own two coordinates."""
+        """Turn a face's own two coordinates into the board's three.
+
+        Args:
+            face: 0 to 3, for all points or for each.
+            along: x.
+            across: y on a wide face, and z on a narrow one.
+
+        Returns:
+            (..., 3) points.
+        """
         level = np.array([0, self.width, self.thickness, 0])[face]
         narrow = np.asarray(face) % 2 == 1
         return np.stack(
@@ -66,9 +79,20 @@ class KnotFaces(NamedTuple):
     """(N, 5) ellipses: x, then y or z, a, b and theta."""
 
     def take(self, rows: Ints) -> "KnotFaces":
-        """Only these rows."""
+        """Keep some of the outlines.
+
+        Args:
+            rows: their indices.
+        """
         return KnotFaces(self.face[rows], self.params[rows])
 
     def centres(self, section: Section) -> Floats:
-        """(N, 3) centres in the board's x, y and z."""
+        """Place the outlines' centres in the board.
+
+        Args:
+            section: the board's size.
+
+        Returns:
+            (N, 3): x, y and z.
+        """
         return section.place(self.face, self.params[:, 0], self.params[:, 1])

@@ -16,6 +16,8 @@ _FINE = 6
 
 @dataclass(frozen=True)
 class Camera:
+    """A camera that looks at a plane, with a tilt and a distorting lens."""
+
     width: int = 1024
     height: int = 768
     px_per_mm: float = 6.0

@@ -111,6 +111,7 @@ def hooks(canvas: Canvas, ink: Floats) -> None:
 
 
 def scratches(canvas: Canvas, count: int) -> None:
+    """Thin lines, straight or bent."""
     rng, mask = canvas.rng, canvas.blank_mask()
     steps = np.linspace(-1, 1, 12)
     for _ in range(count):
@@ -139,6 +140,7 @@ def tracks(canvas: Canvas, ink: Floats) -> None:
 
 
 def stains(canvas: Canvas) -> None:
+    """Irregular patches of one colour."""
     rng = canvas.rng
     field = mottle(rng, canvas.height, canvas.width)
     mask = ((field - rng.uniform(0.6, 2)) * log_uniform(rng, 150, 900)).clip(0, 255)

@@ -23,6 +23,8 @@ _NOISE = np.random.default_rng(0).normal(0, 16, 1 << 22).round().clip(-127, 127)
 
 @dataclass(frozen=True)
 class Augmentation:
+    """How crops are varied. `size` is their side in pixels, and `zoom` a range of factors."""
+
     size: int = 160
     zoom: Range = (0.7, 1.4)
     stretch: Range = (0.8, 1.25)
@@ -62,6 +64,7 @@ def pyramid_crops(images: Sequence[Sample], augmentation: Augmentation) -> Sourc
 
 
 def augment(image: Sample, how: Augmentation, rng: np.random.Generator) -> Sample:
+    """One random crop of an image, with its labels."""
     affine = _random_view(image, how, rng)
     pixels = cv2.warpAffine(image.pixels, affine, (how.size, how.size), borderValue=(MID_GREY,) * 3)
     if rng.random() < how.backdrop_share:

@@ -17,6 +17,7 @@ SPREAD = 64
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    """A convolution with batch normalisation and ReLU."""
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
         nn.BatchNorm2d(outputs),
@@ -30,6 +31,8 @@ def standardise(images: Tensor) -> Tensor:
 
 
 class Residual(nn.Module):
+    """A convolution whose output is added to its input."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.body = convolution(width, width)

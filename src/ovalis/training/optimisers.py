@@ -21,6 +21,7 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        """Move each weight along its orthogonalised momentum."""
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is None:

@@ -21,11 +21,15 @@ Width = Annotated[int, Field(ge=1, le=1024)]
 
 
 class Head(Strict):
+    """One grid of cells, `stride` pixels apart, with a slot for each radius in pixels."""
+
     stride: Annotated[int, Field(ge=4, le=32)]
     radii: Annotated[tuple[Size, ...], Field(min_length=1, max_length=16)]
 
 
 class Layout(Strict):
+    """The network's shape, as the card's `settings` hold it."""
+
     widths: Annotated[tuple[Width, ...], Field(min_length=3, max_length=6)]
     """Channels at strides 2, 4, 8 and so on."""
     depths: tuple[Annotated[int, Field(ge=0, le=16)], ...]
@@ -44,10 +48,12 @@ class Layout(Strict):
 
 
 def slot_channels(classes: int) -> int:
+    """The number of outputs in a slot, for a model with so many classes."""
     return 6 + (classes if classes > 1 else 0)
 
 
 def cell_centre(index: Any, stride: int) -> Any:
+    """The pixel coordinate of the centre of a row or column of cells."""
     return index * stride + (stride - 1) / 2
 
 

@@ -47,6 +47,7 @@ def train_dense(
 
 
 def load_network(folder: Path) -> DenseNetwork:
+    """The float network of the model in a folder."""
     card = read_card(folder)
     network = DenseNetwork(validate(card.settings, Layout, folder / CARD_FILE), len(card.classes))
     restore(network, load_weights(folder), folder)

@@ -57,6 +57,7 @@ def prepare_rcnn(
 
 
 def write_rcnn(network: Rcnn, source: Source, folder: Path) -> None:
+    """Write both stages as ONNX, and the float weights. Crops of `source` set the int8 ranges."""
     examples = example_crops(source, 96 if network.settings.backbone == "light" else 12)
     export_image_network(network.proposer, folder / NETWORK_FILE, examples)
     inputs = {

@@ -41,6 +41,7 @@ def train_svm(
     seed: int = 0,
     features: Features = "both",
 ) -> ModelCard:
+    """Train the circle paper's detector, and write the model's folder."""
     cells = cell_sizes(*SvmSettings.model_validate(card.settings).diameters)
     weights = fit_svm(images, cells, np.random.default_rng(seed), features)
     return finish(

@@ -45,6 +45,24 @@ class Cone:
         across, growth = self.normalise(points - self.origin)
         return np.asarray(np.hypot(across[..., 0], across[..., 1]) / np.maximum(1 + growth, 1e-6))
 
+    def extent_along(self, places: Floats) -> tuple[Floats, Floats]:
+        """Find where lines along the board pass through the cone.
+
+        Args:
+            places: (N, 2), the y and z of each line.
+
+        Returns:
+            The x at which each enters and leaves. It enters no sooner than it leaves if it misses.
+        """
+        across, growth = self.normalise(np.insert(places - self.origin[1:], 0, 0, axis=1))
+        step, step_growth = self.normalise(np.array([1.0, 0, 0]))
+        # The roots of a quadratic in x.
+        square = max(float(step @ step - step_growth**2), 1e-9)
+        middle = ((1 + growth) * step_growth - across @ step) / square
+        half = np.sqrt((middle**2 - ((across**2).sum(axis=1) - (1 + growth) ** 2) / square).clip(0))
+        half[1 + growth + middle * step_growth < 0] = 0  # the mirror cone behind the apex
+        return self.origin[0] + middle - half, self.origin[0] + middle + half
+
 
 def square_to(axis: Floats) -> Floats:
     """(2, 3) unit vectors square to a unit vector that is not along x; the first is nearest x."""

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ovalis.api import Detector
-from ovalis.arrays import Floats
 from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import transform
 from ovalis.io.images import ImageLike
-from ovalis.lumber.cones import Cone, fit_cone, knot_area_ratios
+from ovalis.lumber.area_ratio import AreaRatio, knot_area_ratios
+from ovalis.lumber.cones import KnotBody, fit_cones
 from ovalis.lumber.face import Face, in_millimetres, read_face
 from ovalis.lumber.matching import match_faces
 from ovalis.lumber.section import KnotFaces, Section
@@ -20,29 +20,6 @@ from ovalis.parallel import core_count, map_threads
 
 _LENGTH_TOLERANCE = 0.05  # the share by which the faces of one board may differ in length
 _CLEARLY_WIDER = 1.3  # a ratio of widths that tells a wide face from a narrow one
-
-
-@dataclass(frozen=True)
-class AreaRatio:
-    """The knot area ratio along a board."""
-
-    positions: Floats
-    """Each window's centre, in millimetres along the board."""
-    ratios: Floats
-    """The share of the cross-section that knots cover in each window."""
-    by_knot: Floats
-    """(knots, windows): the share that each knot covers by itself."""
-
-    @property
-    def worst(self) -> int:
-        """The index of the window with the highest ratio; of a run of equal ones, the middle."""
-        start = int(self.ratios.argmax())
-        return start + int(np.append(self.ratios[start:] < self.ratios[start], True).argmax()) // 2
-
-    @property
-    def highest(self) -> float:
-        """The board's knot area ratio: that of its worst window, 0 to 1."""
-        return float(self.ratios.max())
 
 
 @dataclass(frozen=True)
@@ -59,7 +36,7 @@ class Board:
     """Of each face. Empty, and `length_mm` is None, if no scale was given."""
     length_assumed: bool = False
     """Whether the scale along the board comes from assuming square pixels."""
-    cones: list[Cone] = field(default_factory=list)
+    cones: list[KnotBody] = field(default_factory=list)
     """For four faces: knot k is `cones[k - 1]`."""
     area_ratio: AreaRatio | None = None
     """For four faces."""
@@ -142,9 +119,7 @@ def read_board(
     ]
     surface = KnotFaces(knots.columns["face"], np.concatenate(flat))
     numbers = match_faces(surface, section)
-    cones = [
-        fit_cone(surface.take(np.flatnonzero(numbers == k)), section) for k in np.unique(numbers)
-    ]
+    cones = fit_cones(surface.split(numbers), section)
     _, y, z = surface.centres(section).T
     ratio = AreaRatio(*knot_area_ratios(cones, section, length))
     knots = knots.with_columns(knot=numbers, y_mm=y, z_mm=z)

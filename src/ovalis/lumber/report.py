@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+from dataclasses import asdict
 from html import escape
 from importlib import resources
 from pathlib import Path
@@ -18,8 +19,8 @@ from ovalis.geometry.gaussian import resize_affine
 from ovalis.io.files import write_text
 from ovalis.io.images import encode_image
 from ovalis.io.results import to_csv, to_records
-from ovalis.lumber.board import AreaRatio, Board
-from ovalis.lumber.cones import WINDOW_MM
+from ovalis.lumber.area_ratio import WINDOW_MM, AreaRatio
+from ovalis.lumber.board import Board
 from ovalis.lumber.face import Face
 from ovalis.lumber.grading import Grade
 from ovalis.pixels import resize
@@ -90,7 +91,12 @@ def _record(board: Board, grade: Grade | None) -> dict[str, Any]:
     }
     if ratio := board.area_ratio:
         record["cones"] = [
-            {"knot": k} | {name: np.round(value, 4).tolist() for name, value in vars(cone).items()}
+            {"knot": k}
+            | {
+                name: np.round(value, 4).tolist()
+                for name, value in asdict(cone).items()
+                if name != "corners"
+            }
             for k, cone in enumerate(board.cones, 1)
         ]
         record["knot_area_ratio"] = {

@@ -35,6 +35,27 @@ class Section:
                 f"A board's size is width x thickness, the larger first, not {self.width:g}x{self.thickness:g}"
             )
 
+    @property
+    def size(self) -> Floats:
+        """The width and the thickness."""
+        return np.array([self.width, self.thickness], float)
+
+    def holds(self, place: Floats) -> bool:
+        """Tell whether a place lies in the cross-section.
+
+        Args:
+            place: its y and z.
+        """
+        return bool(((place >= 0) & (place <= self.size)).all())
+
+    def spans(self, faces: Ints) -> Floats:
+        """Give the widths of several faces.
+
+        Args:
+            faces: (N,), each 0, 1, 2 or 3.
+        """
+        return self.size[faces % 2]
+
     def span(self, face: int) -> float:
         """Give the width of a face.
 
@@ -85,6 +106,14 @@ class KnotFaces(NamedTuple):
             rows: their indices.
         """
         return KnotFaces(self.face[rows], self.params[rows])
+
+    def split(self, numbers: Ints) -> list["KnotFaces"]:
+        """Give the outlines of each knot, in the order of their numbers.
+
+        Args:
+            numbers: (N,), the knot of each outline, as from `match_faces`.
+        """
+        return [self.take(np.flatnonzero(numbers == knot)) for knot in np.unique(numbers)]
 
     def centres(self, section: Section) -> Floats:
         """Place the outlines' centres in the board.

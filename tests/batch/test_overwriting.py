@@ -130,3 +130,13 @@ def test_the_demo_keeps_a_users_own_plate(run, tmp_path):
     (tmp_path / "plate.png").write_text("mine")
     assert run("demo", "--out", ".").status == 2
     assert (tmp_path / "plate.png").read_text() == "mine"
+
+
+def test_a_run_in_which_every_image_fails_costs_nothing(run, photos, tmp_path):
+    run("detect", photos, "--csv", "out.csv")
+    (photos / "0.png").write_text("not an image")
+    done = run("detect", photos / "0.png", "--csv", "out.csv")
+    assert done.status == 2 and "earlier results stay" in done.err
+    assert len(read_rows(tmp_path / "out.csv")) == 9
+    assert run("detect", photos, "--csv", "out.csv").status == 2
+    assert len(read_rows(tmp_path / "out.csv")) == 6

@@ -7,7 +7,6 @@ from typing import Any
 from ovalis.batch.model import Model
 from ovalis.detectors.examples import Examples, place_of
 from ovalis.gauging.regions import as_regions
-from ovalis.io.examples import read_examples
 from ovalis.io.frames import Frame, Frames
 
 
@@ -17,6 +16,8 @@ def prepare_options(options: Mapping[str, Any], frames: Frames, model: Model) ->
     if options.get("region") is not None:
         prepared["region"] = as_regions(options["region"])
     if isinstance(like, str | os.PathLike):
+        from ovalis.io.examples import read_examples  # the label readers would slow every start
+
         prepared["like"] = model.load(1).labelled_examples(read_examples(like, frames))
     elif like is not None and not isinstance(like, Examples):
         first = next(iter(frames))

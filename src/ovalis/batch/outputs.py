@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import logging
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -21,7 +22,7 @@ _JOURNAL_SECONDS = 1.0
 class Outputs:
     """A context in which outcomes are added to the result files, one unit after another.
 
-    No other run can write the files meanwhile. They are not touched before the first outcome.
+    No other run can write the files meanwhile. Earlier ones stay until there is something to write.
     """
 
     def __init__(
@@ -94,7 +95,7 @@ class Outputs:
 
     def add(self, name: str, outcome: Outcome) -> None:
         """Write the entries of the unit with this name, and count it as done."""
-        if not self._is_open:
+        if not self._is_open and (outcome.entries or not (outcome.error and self._would_replace())):
             self._open()
         for stream_name, entry in outcome.entries.items():
             stream, file = self._streams[stream_name], self._files[stream_name]
@@ -102,7 +103,7 @@ class Outputs:
             file.write(_encoded(stream.text(entry, first)))
         self._count_name(name)
         self.journal.count(outcome.counts, outcome.error)
-        if time.monotonic() - self._saved_at > _JOURNAL_SECONDS:
+        if self._is_open and time.monotonic() - self._saved_at > _JOURNAL_SECONDS:
             self._save()
 
     def __exit__(self, fault: type[BaseException] | None, *details: object) -> None:
@@ -112,6 +113,11 @@ class Outputs:
                 self._closing.close()
             return
         with self._closing:
+            if not self._is_open and self.journal.failures and self._would_replace():
+                logging.getLogger("ovalis").warning(
+                    "Nothing came of this run: earlier results stay"
+                )
+                return
             if not self._is_open:
                 self._open()
             self.journal.finished = True
@@ -120,6 +126,10 @@ class Outputs:
                 file.write(_encoded(self._streams[name].tail))
                 file.flush()
                 self._results[name].mark_finished()
+
+    def _would_replace(self) -> bool:
+        exists = any(result.path.exists() for result in self._results.values())
+        return exists and not self.journal.lengths
 
     def _open(self) -> None:
         """Cut the files to what the journal vouches for. Until now no earlier result is lost."""

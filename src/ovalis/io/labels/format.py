@@ -13,6 +13,7 @@ from defusedxml.ElementTree import fromstring
 
 from ovalis.errors import OvalisError
 from ovalis.io.files import read_json, read_text
+from ovalis.io.folders import IMAGE_SUFFIXES
 from ovalis.io.labels.labelled import Annotation, LabelledImage
 from ovalis.io.tables import table_header
 from ovalis.limits import MAX_LABEL_BYTES, read_limited
@@ -59,7 +60,7 @@ class Source:
 
     @cached_property
     def _table_text(self) -> str:
-        if self._suffix in (None, ".json", ".xml", ".yaml", ".yml"):
+        if self._suffix in (None, ".json", ".xml", ".yaml", ".yml", *IMAGE_SUFFIXES):
             return ""
         return read_text(self.path, MAX_LABEL_BYTES)
 

@@ -1,13 +1,12 @@
 """The kinds of result file that can be written one entry at a time."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 from ovalis.csv_text import format_rows
-from ovalis.io.files import protect_inputs
 
 OptionalPath: TypeAlias = str | os.PathLike[str] | None
 _TELLING_COLUMNS = 9
@@ -70,8 +69,3 @@ Stream: TypeAlias = CsvTable | JsonList
 def absolute(path: OptionalPath) -> Path | None:
     """An output's path as every worker can use it, whatever its working folder."""
     return Path(path).absolute() if path else None
-
-
-def check_result_files(files: list[Path | None], inputs: Iterable[Path], resume: bool) -> None:
-    """Refuse result files that are inputs or each other."""
-    protect_inputs(files, inputs)

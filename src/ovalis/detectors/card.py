@@ -70,7 +70,7 @@ class ModelCard(Strict):
             return stored
         card = stored | {"format_version": 2}
         if card.pop("refine", False):
-            card["stages"] = [{"name": "edge_fit"}, {"name": "edge_check"}]
+            card["stages"] = [{"name": "edge_fit"}, {"name": "rims"}]
         if isinstance(threshold := card.get("threshold"), float) and threshold < 0.1:
             card["least_score"] = max(threshold, 0.01)
         return card

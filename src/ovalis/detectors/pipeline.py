@@ -34,7 +34,6 @@ STAGES = {
     "edge_fit": "ovalis.detectors.stages.edge_fit",
     "judge": "ovalis.detectors.stages.judge",
     "rims": "ovalis.detectors.stages.rims",
-    "edge_check": "ovalis.detectors.stages.edge_check",
 }
 """Each has `open_stage(folder, card, settings, threads)`."""
 

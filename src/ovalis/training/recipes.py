@@ -45,6 +45,9 @@ TEACHING_AUGMENTATION = replace(PHOTO_AUGMENTATION, zoom=(0.65, 1.5), colour=0.8
 # A rendered scene is already varied, and resampling would blur every one of them.
 SCENE_AUGMENTATION = Augmentation(exact_share=0.8, colour=0.6, object_share=0.3, padded_share=0.2)
 
+FINDER_STAGES = [StageEntry(name="edge_fit"), StageEntry(name="rims")]
+JUDGED_STAGES = [StageEntry(name="edge_fit"), StageEntry(name="judge"), StageEntry(name="rims")]
+
 # The threshold is chosen after training.
 KNOT_CARD = ModelCard(
     method="dense",
@@ -58,7 +61,7 @@ ROUND_CARD = ModelCard(
     classes=["round"],
     threshold=0.5,
     scale=ROUND_SCALE,
-    stages=[StageEntry(name="edge_fit"), StageEntry(name="edge_check")],
+    stages=FINDER_STAGES,
     rims=True,
     settings=ROUND_LAYOUT.model_dump(),
 )

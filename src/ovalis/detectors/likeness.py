@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.detectors.stages.evidence import look_distances, roughness
+from ovalis.detectors.stages.evidence import look_distances
 from ovalis.detectors.stages.patches import SAME_KIND_LOGIT, Appearance
 from ovalis.detectors.stages.perceptron import logit, sigmoid
 from ovalis.geometry import Ellipses
 
 LIKENESS_FILE = "likeness.npz"
-PAIR_EVIDENCE_LENGTH = 17
-_SAME_SIZE = 0.07  # in log diameter
+PAIR_EVIDENCE_LENGTH = 16
+# In log diameter.
+_SAME_SIZE = 0.07
+_NEAR_SIZE = 0.12
+_ASSUMED_SPREAD = 0.06
 
 
 class Traits(NamedTuple):
@@ -22,7 +25,6 @@ class Traits(NamedTuple):
     size: Floats
     """The log of the diameter."""
     ratio: Floats
-    roughness: Floats
     polarity: Floats
     """From -1, much darker than its surroundings, to 1."""
     logit: Floats
@@ -36,9 +38,8 @@ class Traits(NamedTuple):
         polarity = np.tanh(
             4 * np.nan_to_num((inside - outside) / (abs(inside) + abs(outside) + 1e-9))
         )
-        rough = roughness(found) if "residual" in found.columns else np.full(len(found), -3.0)
         size, ratio = np.log(found.diameter), found.b / found.a
-        return Traits(size, ratio, rough, polarity, logit(found.score), seen.look)
+        return Traits(size, ratio, polarity, logit(found.score), seen.look)
 
     @staticmethod
     def join(parts: Sequence["Traits"]) -> "Traits":
@@ -65,23 +66,25 @@ def pair_evidence(found: Traits, example: Traits, same_picture: bool) -> Array:
 
     between = kin_between(np.minimum(larger, 0) + _SAME_SIZE, np.maximum(larger, 0) - _SAME_SIZE)
     kin_look = (kin @ found.look + example.look) / (kin.sum() + 1)
+    # Machined parts repeat a size exactly, and then a small difference tells two sorts apart.
+    near = kin * (np.abs(larger) < _NEAR_SIZE)
+    spread = np.sqrt((near @ larger**2 + _ASSUMED_SPREAD**2) / (near.sum() + 1))
     columns = [
         found.logit,
         np.log1p(distance),
         np.log1p(look_distances(found.look, kin_look.astype(np.float32))[:, 0]),
         larger.clip(-2, 2),
         np.sqrt(np.abs(larger).clip(0, 2)),
+        np.log1p(np.abs(larger) / spread),
+        np.log(spread),
         np.abs(found.ratio - example.ratio),
         found.polarity * example.polarity,
         np.abs(found.polarity - example.polarity),
-        found.roughness,
         between / (kin.sum() + 1),
         kin_between(larger - _SAME_SIZE, larger + _SAME_SIZE) / (kin.sum() + 1),
         kin_between(-_SAME_SIZE, _SAME_SIZE) / (kin.sum() + 1),
         np.log1p(min(kin.sum(), 60)),
         example.logit,
-        example.roughness,
-        example.size.clip(0, 5.5),
         float(same_picture),
     ]
     return np.column_stack(np.broadcast_arrays(*columns))

@@ -18,6 +18,7 @@ from ovalis.geometry import Ellipses
 from ovalis.io.sets import read_set
 from ovalis.pixels import resize_by, to_rgb
 from ovalis.synthetic.scenes import render_hard_scene, render_scene
+from ovalis.synthetic.workpieces import render_workpiece
 from ovalis.training.augment import crops, pyramid_crops
 from ovalis.training.recipes import PHOTO_AUGMENTATION, SCENE_AUGMENTATION
 from ovalis.training.samples import DECOY, IGNORED, Sample, Source, mixture
@@ -67,9 +68,6 @@ PHOTO_SETS = {
 LEFT_OUT = ("kinds/coins", "kinds/pills", "kinds/balls", "nothing/fabric")
 """The sets that `round-base` never sees, so that they can measure it on kinds that are new to it."""
 
-HARD_SHARE = 0.33
-"""Of the rendered scenes, once the network has learnt the ordinary ones."""
-
 Renderer = Callable[
     [np.random.Generator, int, Sequence[Pixels], Sequence[Path]], tuple[Pixels, Ellipses]
 ]
@@ -78,6 +76,22 @@ _SCENE_SIDE = 224  # px
 _DECOY_SCORE = 0.33  # a false alarm that scores more is worth practising on
 _MOST_DECOYS = 10  # in one photograph
 _BARE_SIDE = 320  # px, of a patch of a photograph that serves as a surface
+
+
+class Scenes(NamedTuple):
+    """One sort of rendered scene: how often it is drawn, and how many there are."""
+
+    render: Renderer
+    share: float
+    different: int
+
+
+BASE_SCENES = (Scenes(render_scene, 0.67, 11_000), Scenes(render_hard_scene, 0.33, 6_000))
+FINAL_SCENES = (
+    Scenes(render_scene, 0.5, 7_000),
+    Scenes(render_hard_scene, 0.25, 4_000),
+    Scenes(render_workpiece, 0.3, 6_000),
+)
 
 
 class Materials(NamedTuple):
@@ -95,12 +109,14 @@ def first_source(data: Path, seed: int) -> Source:
     return mixture([(_SCENE_SHARE, scenes), *photographs])
 
 
-def harder_source(data: Path, seed: int, earlier: Detector, left_out: Collection[str]) -> Source:
-    """Crops of ordinary and hard scenes, and of photographs, often where `earlier` is wrong."""
+def harder_source(
+    data: Path, seed: int, earlier: Detector, left_out: Collection[str], scenes: Sequence[Scenes]
+) -> Source:
+    """Crops of these scenes, and of photographs, often where `earlier` is wrong."""
     materials = read_materials(data, left_out)
     sources = [
-        (_SCENE_SHARE * (1 - HARD_SHARE), _scene_crops(render_scene, 11_000, materials, seed)),
-        (_SCENE_SHARE * HARD_SHARE, _scene_crops(render_hard_scene, 6_000, materials, seed)),
+        (_SCENE_SHARE * sort.share, _scene_crops(sort.render, sort.different, materials, seed))
+        for sort in scenes
     ]
     for name, use in PHOTO_SETS.items():
         if name not in left_out:

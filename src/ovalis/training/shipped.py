@@ -2,10 +2,12 @@
 
     python -m ovalis.training.shipped NAME DATA OUT [START]
 
-DATA holds the sets `knots`, `logs` and `washers`, each with `train` and `val`. START is the model
-that the recipe goes on from. A broken run resumes when the command is given again.
+DATA holds the sets `knots`, `logs` and `washers`, each with `train` and `val`. The recipes of `round`
+also need those in `round_data.PHOTO_SETS`, and font files in `fonts`. START is the model that the
+recipe goes on from. A broken run resumes when the command is given again.
 """
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,7 +17,7 @@ import numpy as np
 
 from ovalis.api import Detector
 from ovalis.arrays import Pixels
-from ovalis.detectors.card import ModelCard
+from ovalis.detectors.card import CARD_FILE, NETWORK_FILE, WEIGHTS_FILE, ModelCard
 from ovalis.detectors.rcnn.proposals import RcnnSettings
 from ovalis.detectors.svm.finder import SvmSettings
 from ovalis.evaluation import Rules
@@ -27,8 +29,17 @@ from ovalis.synthetic.scenes import render_scene
 from ovalis.training import recipes
 from ovalis.training.augment import crops
 from ovalis.training.dense.trainer import train_dense
+from ovalis.training.judge.round_recipe import train_round_judge
 from ovalis.training.rcnn.trainer import train_rcnn
-from ovalis.training.round_data import LEFT_OUT, first_source, harder_source, scene_sample
+from ovalis.training.round_data import (
+    BASE_SCENES,
+    FINAL_SCENES,
+    LEFT_OUT,
+    PHOTO_SETS,
+    first_source,
+    harder_source,
+    scene_sample,
+)
 from ovalis.training.runs import Validation, prepare_output
 from ovalis.training.samples import Sample, Source, at_working_scale
 from ovalis.training.schedule import Progress, Schedule
@@ -38,14 +49,14 @@ KNOTS = (
     "Kodytek, Bodzas and Bilik, VSB-TU Ostrava, doi:10.5281/zenodo.4694695, CC BY 4.0; "
     "reduced copy from github.com/omidreza-amrollahi/wood_defect_detection"
 )
-LOGS = (
-    "Roboflow nanomatrix/wood-log-counting, CC BY 4.0; from github.com/CHINRAJ13/Wood-log-counter"
-)
-WASHERS = "github.com/3bsalam-1/Screw-Detector, MIT"
+LOGS = PHOTO_SETS["logs/train"].credit
+WASHERS = PHOTO_SETS["washers/train"].credit
 RENDERED = "Scenes rendered by ovalis.synthetic, Apache-2.0"
+_ROUND_FINDER = recipes.ROUND_CARD.model_copy(update={"stages": [], "least_score": 0.2})
 
 
 def knots(data: Path, out: Path, start: Path | None) -> ModelCard:
+    """The one-stage knot detector, from nothing."""
     card = recipes.KNOT_CARD.model_copy(update=_origin("knots", KNOTS))
     validation = [Validation(read_set(data / "knots/val"))]
     schedule = Schedule(steps=15_000, batch=48)
@@ -53,6 +64,7 @@ def knots(data: Path, out: Path, start: Path | None) -> ModelCard:
 
 
 def knots_rcnn(data: Path, out: Path, start: Path | None) -> ModelCard:
+    """The knot paper's detector, on the backbone of `knots`."""
     changes = {"method": "rcnn", "settings": RcnnSettings().model_dump()}
     card = recipes.KNOT_CARD.model_copy(
         update=changes | _origin("knots-rcnn", KNOTS, start="knots")
@@ -65,27 +77,25 @@ def knots_rcnn(data: Path, out: Path, start: Path | None) -> ModelCard:
 def round_start(data: Path, out: Path, start: Path | None) -> ModelCard:
     """The first steps of the finder of `round`, on ordinary scenes."""
     schedule = Schedule(steps=5_000, decay=False)
-    source = first_source(data, schedule.seed)
-    return _train_finder("round-start", source, schedule, data, out, None)
+    return _round_finder(first_source(data, schedule.seed), schedule, data, out, None)
 
 
 def round_base(data: Path, out: Path, start: Path | None) -> ModelCard:
-    """The finder that never sees the sets in `LEFT_OUT`, so that they can measure it."""
-    schedule = Schedule(steps=14_000, seed=1)
-    source = harder_source(data, schedule.seed, Detector(_needed(start), 1), LEFT_OUT)
-    return _train_finder("round-base", source, schedule, data, out, start)
+    """`round` without the sets in `LEFT_OUT`, so that they can measure it."""
+    return _round_model("round-base", Schedule(steps=14_000, seed=1), data, out, start)
 
 
 def round_final(data: Path, out: Path, start: Path | None) -> ModelCard:
-    """The finder of `round`, which learns from everything."""
-    schedule = Schedule(steps=9_000, learning_rate=2e-3, seed=2)
-    source = harder_source(data, schedule.seed, Detector(_needed(start), 1), ())
-    return _train_finder("round", source, schedule, data, out, start)
+    """`round`, which goes on from `round-base` and learns from everything."""
+    return _round_model(
+        "round", Schedule(steps=10_000, learning_rate=2e-3, seed=2), data, out, start
+    )
 
 
 def circles_svm(
     data: Path, out: Path, start: Path | None, features: Features = "both"
 ) -> ModelCard:
+    """The circle paper's detector."""
     rng = np.random.default_rng(0)
     images = [scene_sample(*steel_plate(rng, 504, 378)) for _ in range(120)]
     images += [scene_sample(*render_scene(rng)) for _ in range(300)]
@@ -114,20 +124,41 @@ def circles_svm(
         return train_svm(card, images, validation, out, features=features)
 
 
-def _train_finder(
-    name: str, source: Source, schedule: Schedule, data: Path, out: Path, start: Path | None
+def _round_model(
+    name: str, schedule: Schedule, data: Path, out: Path, start: Path | None
 ) -> ModelCard:
-    card = recipes.ROUND_CARD.model_copy(update={"stages": [], "least_score": 0.2})
+    """Train a finder in a folder inside `out`, unless that is done, and then its judge."""
+    final = name == "round"
+    earlier, left_out = ("round-base", ()) if final else ("round-start", LEFT_OUT)
+    if start is None:
+        sys.exit(f"{name} goes on from {earlier}: give that folder as START.")
+    finder = out / "finder"
+    if not (finder / CARD_FILE).exists():
+        finder.mkdir(exist_ok=True)
+        scenes = FINAL_SCENES if final else BASE_SCENES
+        source = harder_source(data, schedule.seed, Detector(start, 1), left_out, scenes)
+        _round_finder(source, schedule, data, finder, start)
+    train_round_judge(finder, data, out, start if final else None, _print_progress)
+    for file in (NETWORK_FILE, WEIGHTS_FILE):
+        shutil.copyfile(finder / file, out / file)
+    credits = [use.credit for own, use in PHOTO_SETS.items() if own not in left_out]
+    origin = _origin(name, RENDERED, *credits, KNOTS, start=earlier)
+    # A judge's score is a chance, so no set has to choose the threshold.
+    card = _ROUND_FINDER.model_copy(
+        update=origin | {"stages": recipes.JUDGED_STAGES, "threshold": 0.5}
+    )
+    card.save(out)
+    return card
+
+
+def _round_finder(
+    source: Source, schedule: Schedule, data: Path, out: Path, start: Path | None
+) -> ModelCard:
     validation = [
         Validation(read_set(data / "washers/val"), Rules(excuse_other_rims=True), "washers"),
         Validation(read_set(data / "logs/val"), Rules(rims="outer"), "logs"),
     ]
-    return train_dense(card, source, schedule, validation, out, start, _print_progress)
-
-
-def _needed(start: Path | None) -> Path:
-    assert start
-    return start
+    return train_dense(_ROUND_FINDER, source, schedule, validation, out, start, _print_progress)
 
 
 def _knot_crops(data: Path) -> Source:

@@ -163,7 +163,8 @@ def _base_card(start: Path | None, recipe: str | None) -> ModelCard:
         raise OvalisError(
             f"{start.name} was not made by the recipe '{recipe}'. Leave one of them out."
         )
-    return card
+    # A judge knows only the finder that it was trained for.
+    return card.model_copy(update={"stages": [s for s in card.stages if s.name != "judge"]})
 
 
 def _suited_to(

@@ -18,6 +18,7 @@ EVIDENCE_LENGTH = 28
 _SURE_FINDER_SCORE = 0.6  # a finder's score from which it no longer doubts
 _SIZE_TOLERANCE = 0.15  # in log diameter: the standard deviation of "about the same size"
 _RIVAL_RATIO = 1.45  # concentric outlines closer in size than this may claim one edge
+_RESOLVED = 30  # px; from this diameter on, size says nothing about how well an outline is seen
 _LOGIT_LIMIT = 8
 # Outlines are compared with those nearest in size, a block at a time, so the time stays linear.
 _BLOCK = 192
@@ -34,7 +35,7 @@ def gather_evidence(found: Ellipses, seen: Appearance, shape: tuple[int, ...]) -
     own = [
         logit(found.score),
         patch_logit,
-        size.clip(0, 5.5),
+        size.clip(0, np.log(_RESOLVED)),
         found.b / found.a,
         found.fitted,
         roughness(found),

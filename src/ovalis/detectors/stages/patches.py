@@ -20,7 +20,7 @@ LOOK_LENGTH = 16
 SAME_KIND_LOGIT = 3.0
 """Two looks are of one kind with the logit of this less their squared distance."""
 
-_PATCH_RADIUS = 6.5  # px, of the outline in its patch, which so shows 2.5 radii to each side
+_PATCH_RADIUS = 9.0  # px, of the outline in its patch, which so shows 1.8 radii to each side
 _LONGEST_STEP = 1.6  # px between samples; a larger outline is read from a halved picture
 _SPREAD = 52  # grey levels, to which a patch's standard deviation is brought
 _NOISE_FLOOR = 4  # grey levels; a flatter patch is not amplified in full

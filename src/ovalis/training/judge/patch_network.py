@@ -18,6 +18,7 @@ from ovalis.training.judge.cases import Case
 
 _PATCHES_A_CASE = 12
 _LOOK_WEIGHT = 0.5  # of the loss on looks, beside that on what is real
+_MOTLEY_SHARE = 0.3  # of groups, whose patches each get another hue, as balls and tablets have
 _EASY_SCORE = 0.7  # real outlines that the finder scores higher are drawn less often
 
 
@@ -32,10 +33,10 @@ class PatchNetwork(nn.Module):
         super().__init__()
         layers: list[nn.Module] = []
         for inputs, outputs, size, stride in (
-            (3, 16, 4, 2),
-            (16, 32, 3, 2),
-            (32, 48, 3, 1),
+            (3, 24, 4, 2),
+            (24, 48, 3, 2),
             (48, 64, 3, 1),
+            (64, 64, 3, 1),
             (64, 128, 3, 8),
         ):
             layers += [
@@ -72,6 +73,9 @@ def draw_group(case: Case, rng: np.random.Generator) -> Group:
     count = min(_PATCHES_A_CASE, int(np.count_nonzero(weight)))
     rows = rng.choice(len(weight), count, replace=False, p=weight / weight.sum())
     patches = case.patches[rows, :: rng.choice([-1, 1]), :: rng.choice([-1, 1]), :3]
+    if rng.random() < _MOTLEY_SHARE:
+        channels = rng.permuted(np.tile(np.arange(3), (count, 1)), axis=1)
+        patches = np.take_along_axis(patches, channels[:, None, None], axis=3)
     alike, known = np.zeros((2, count, count), bool)
     for place in np.flatnonzero(case.real[rows]):
         alike[place], known[place] = case.alike(rows, rows[place])

@@ -17,7 +17,7 @@ from ovalis.training.schedule import Schedule
 _HIDDEN = (48, 24)
 _ROWS_A_STEP = 512
 _JITTER = 0.15  # noise on the inputs, in standard deviations, which keeps the function smooth
-_DECAY = 1e-4
+_DECAY = 1e-3  # with less, a judge learns to tell the training sets apart
 
 
 class Rows(NamedTuple):
@@ -32,10 +32,15 @@ class Rows(NamedTuple):
         """All rows of all parts."""
         return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def with_share(self, share: float) -> "Rows":
+        """The same rows, with weights that add up to this."""
+        return self._replace(weight=self.weight * share / max(self.weight.sum(), 1e-9))
+
 
 class _Objective(nn.Module):
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: int, decay: float) -> None:
         super().__init__()
+        self.decay = decay
         widths = itertools.pairwise((inputs, *_HIDDEN, 1))
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in widths)
 
@@ -48,10 +53,10 @@ class _Objective(nn.Module):
                 values = layer(values).relu()
             entropy = binary_cross_entropy_with_logits(self.layers[-1](values)[:, 0], true)
             size = torch.stack([weight.square().sum() for weight in self.parameters()]).sum()
-        return {"entropy": entropy, "size": _DECAY * size}
+        return {"entropy": entropy, "size": self.decay * size}
 
 
-def fit_perceptron(rows: Rows, steps: int, seed: int) -> Perceptron:
+def fit_perceptron(rows: Rows, steps: int, seed: int, decay: float = _DECAY) -> Perceptron:
     """The perceptron whose output is the chance that a row is true."""
     mean, spread = rows.evidence.mean(axis=0), rows.evidence.std(axis=0) + 0.05
     standard = ((rows.evidence - mean) / spread).astype(np.float32)
@@ -63,7 +68,7 @@ def fit_perceptron(rows: Rows, steps: int, seed: int) -> Perceptron:
 
     torch.manual_seed(seed)
     schedule = Schedule(steps, batch=1, learning_rate=5e-3, seed=seed)
-    state = fit(_Objective(len(mean)), draw, schedule).state_dict()
+    state = fit(_Objective(len(mean), decay), draw, schedule).state_dict()
     layers = [
         np.vstack([state[f"layers.{k}.weight"].numpy().T, state[f"layers.{k}.bias"].numpy()])
         for k in range(len(_HIDDEN) + 1)

@@ -1,6 +1,5 @@
-"""Ten images and three minutes. The logs part needs ROUND_BASE, the folder of `round-base`."""
+"""Ten images and three minutes. The balls part needs ROUND_BASE, the folder of `round-base`."""
 
-import json
 import os
 import tempfile
 from pathlib import Path
@@ -8,33 +7,38 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import command, run_parts, table
+from ovalis.detectors.card import read_card
 from ovalis.evaluation import evaluate
 from ovalis.geometry import Ellipses
 from ovalis.io.convert import write_set
 from ovalis.io.images import write_image
 from ovalis.io.results import to_csv
-from ovalis.io.sets import read_set
+from ovalis.io.sets import LabelledImage, read_set
 from ovalis.synthetic import textures
 from ovalis.synthetic.canvas import ANGLES, Canvas, Shade, scaled
 from ovalis.synthetic.clutter import lumpy
 from ovalis.synthetic.noise import mottle
 
 
-def teach(start: str, labels: Path, test: Path) -> None:
-    out, images = labels.parent / "model", read_set(test)
+def teach(start: str, labels: Path, images: list[LabelledImage]) -> None:
+    out = labels.parent / "model"
     seconds, _ = command("train", labels, "--from", start, "--minutes", 3, "--out", out)
-    before, after = (evaluate(images, model, rims="outer") for model in (start, out))
-    print(json.loads((out / "model.json").read_text())["threshold"], "is the chosen threshold\n")
+    before, after = (evaluate(images, model, excuse_other_rims=True) for model in (start, out))
+    card = read_card(out)
+    print(f"Threshold {card.threshold}, stages {[stage.name for stage in card.stages]}\n")
     table(
         ["Seconds", "F1 before", "F1 after", "Count error before", "after"],
         [[seconds, *(s[k] for k in ("f1", "count_error") for s in (before, after))]],
     )
 
 
-def logs(data: Path) -> None:
+def balls(data: Path) -> None:
+    """Every third photograph of snooker balls teaches a model that has seen none; the rest test it."""
+    images = read_set(data / "kinds/balls")
     with tempfile.TemporaryDirectory() as scratch:
-        write_set(read_set(data / "logs/train")[::7][:10], Path(scratch, "ten"), "csv")
-        teach(os.environ["ROUND_BASE"], Path(scratch, "ten"), data / "logs/val")
+        write_set(images[:30:3], Path(scratch, "ten"), "csv")
+        rest = [image for number, image in enumerate(images) if number not in range(0, 30, 3)]
+        teach(os.environ["ROUND_BASE"], Path(scratch, "ten"), rest)
 
 
 def new_kind(data: Path) -> None:
@@ -83,8 +87,8 @@ def new_kind(data: Path) -> None:
                 )
                 results.append((f"{number}.png", Ellipses(shapes, label="pinion")))
             Path(scratch, name, "labels.csv").write_text(to_csv(results))
-        teach("round", Path(scratch, "ten"), Path(scratch, "test"))
+        teach("round", Path(scratch, "ten"), read_set(Path(scratch, "test")))
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, logs, new_kind)
+    run_parts(__doc__, balls, new_kind)

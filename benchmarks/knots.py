@@ -22,6 +22,7 @@ from benchmarks.common import (
     stretched,
     table,
 )
+from benchmarks.scenes import scenes
 from ovalis.detectors.runtime import Network
 from ovalis.evaluation import score
 from ovalis.geometry.gaussian import TRANSPOSE
@@ -73,6 +74,20 @@ def accuracy(data: Path) -> None:
     )
 
 
+def photographs(data: Path) -> None:
+    detector, rows = ovalis.load("knots"), []
+    for layout, count in (("slanted", 60), ("small", 60), ("several", 25)):
+        made = list(scenes(data, layout, count))
+        whole = score([(detector(pixels), truth) for (pixels, truth), _ in made])
+        alone = score([(detector(pixels), truth) for _, own in made for pixels, truth in own])
+        rows.append(
+            [layout, *(part[name] for name in ("recall", "precision") for part in (alone, whole))]
+        )
+    table(
+        ["Scenes", "Recall, frames alone", "in the scene", "Precision, alone", "in the scene"], rows
+    )
+
+
 def speed(data: Path) -> None:
     frames, rows = load(data / "knots/val", 15), []
     for threads in (2, 1):
@@ -92,4 +107,4 @@ def speed(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, accuracy, speed)
+    run_parts(__doc__, accuracy, photographs, speed)

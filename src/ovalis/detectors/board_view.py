@@ -26,6 +26,7 @@ _STEP_SPAN = 3  # thumbnail px over which a step is measured
 _LEAST_STEP = 0.25  # of the profile's brightest value
 _NARROWEST_BOARD = 0.05  # of the picture
 _WIDEST_BOARD = 0.97  # of the picture; a thinner margin says nothing about direction
+_MOST_MIXED = 0.04  # of the picture may be out of place in a plain frame
 _BRIGHTNESS_IN_REDNESS = 0.1  # so that in a grey picture the brighter side is the wood
 
 
@@ -38,6 +39,8 @@ class BoardView:
     width: float
     """Across the board in pixels; the picture's own extent where no background shows."""
     has_background: bool
+    is_plain: bool
+    """Whether one board lies square between margins, with nothing else in the picture."""
 
     def zoom(self, working_width: float) -> float:
         """The factor that brings the board to this width, short of blowing a small picture up."""
@@ -51,7 +54,8 @@ def view_board(pixels: Pixels) -> BoardView:
     columns, rows = _board_share(_profile(small, 0)), _board_share(_profile(small, 1))
     horizontal = _runs_horizontally(pixels, small, _shows_margins(columns), _shows_margins(rows))
     share, extent = (rows, height) if horizontal else (columns, width)
-    return BoardView(horizontal, share * extent, share < 1)
+    is_plain = share < 1 and _fills_its_band(small, share, horizontal)
+    return BoardView(horizontal, share * extent, share < 1, is_plain)
 
 
 def thumbnail(pixels: Pixels) -> Pixels:
@@ -83,6 +87,15 @@ def _runs_horizontally(pixels: Pixels, small: Pixels, at_sides: bool, at_top_or_
     if (at_sides or at_top_or_foot) and not grain_is_sure:
         return at_top_or_foot
     return whole < 1
+
+
+def _fills_its_band(small: Pixels, share: float, horizontal: bool) -> bool:
+    """Whether the bright pixels are this share of all, and lie in whole lines."""
+    red = cv2.blur(cv2.extractChannel(small, 0), (3, 3))
+    level = cv2.threshold(red, 0, 1, cv2.THRESH_OTSU)[0]
+    lines = (red > level).mean(axis=int(horizontal))
+    mixed = np.minimum(lines, 1 - lines).mean()
+    return bool(mixed < _MOST_MIXED and abs(lines.mean() - share) < _MOST_MIXED)
 
 
 def _shows_margins(share: float) -> bool:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from ovalis.arrays import Pixels
-from ovalis.detectors.board_view import view_board
+from ovalis.detectors.board_finder import PicturedBoard, find_pictured_boards, wood_beside
+from ovalis.detectors.board_view import BoardView, view_board
 from ovalis.detectors.candidates import VOTING_SHARE, Candidates, Predict, join, merge
 from ovalis.detectors.card import ModelCard
 from ovalis.detectors.picture import Picture
@@ -30,6 +31,12 @@ _GREATEST_ZOOM = 1.45
 _SMALLEST_VIEW = 24  # px
 _SAME_KNOT_IOU = 0.4
 
+_MOST_ENLARGEMENT = 6  # of a small board in a photograph
+# A board in a photograph is of unknown width, so it is seen at these factors, squashed or not.
+_CUT_OUT_VIEWS = ((1.3, True), (1, True), (1, False), (0.75, True), (0.7, False), (0.4, False))
+_CUT_OUT_VOTES = 2
+_LEAST_OTHER_WOOD = 0.1  # of a photograph; so much wood colour beside its boards is searched too
+
 
 @dataclass(frozen=True)
 class ScaleSearch:
@@ -48,7 +55,7 @@ class ScaleSearch:
         if card.scale.board_width is None:
             found = merge(join(list(self._levels(pixels, card.scale.zoom, card))), card.rims)
         else:
-            found = self._on_board(pixels, card.scale.board_width, card)
+            found = self._on_boards(pixels, card.scale.board_width, card)
         return found.take(found.score >= card.least_score)
 
     def _at(self, level: Pixels, original: Pixels, floor: float) -> Candidates:
@@ -72,9 +79,44 @@ class ScaleSearch:
             smallest, zoom = _LOWER_OVERLAP * largest, zoom / LEVEL_STEP
             level = resize(level, *(max(1, round(side * zoom)) for side in pixels.shape[1::-1]))
 
-    def _on_board(self, pixels: Pixels, board_width: float, card: ModelCard) -> Candidates:
-        """Search with the board upright and as wide as the model knows it."""
+    def _on_boards(self, pixels: Pixels, board_width: float, card: ModelCard) -> Candidates:
+        """Search a plain frame as it is, and each board of a photograph by itself."""
         view = view_board(pixels)
+        boards = [] if view.is_plain else find_pictured_boards(pixels)
+        if not boards or (len(boards) == 1 and boards[0].fits(view)):
+            return self._on_board(pixels, view, board_width, card)
+        parts = []
+        for board in boards:
+            cut, back = board.cut_out(pixels)
+            parts.append(self._on_cut_out(cut, board, board_width, card).moved(back))
+        if (rest := wood_beside(pixels, boards)).mean() > _LEAST_OTHER_WOOD:
+            found = self._on_board(pixels, view, board_width, card)
+            places = found.params[:, 1::-1] * rest.shape / pixels.shape[:2]
+            rows, columns = places.clip(0, np.subtract(rest.shape, 1)).astype(int).T
+            parts.append(found.take(rest[rows, columns]))
+        return merge(join(parts), rims=False)
+
+    def _on_cut_out(
+        self, cut: Pixels, board: PicturedBoard, board_width: float, card: ModelCard
+    ) -> Candidates:
+        """Search a board from a photograph, whose pixels are square, as the model's scans looked."""
+        horizontal = board.runs_horizontally(cut)
+        upright = cv2.transpose(cut) if horizontal else cut
+        zoom = min(board_width / board.extent[int(horizontal)], _MOST_ENLARGEMENT)
+        # The model's frames show belt beside a board, and seldom beyond its ends.
+        upright, squash = upright[board.margin : -board.margin], card.scale.squash or 1
+        views = []
+        for across, squashed in _CUT_OUT_VIEWS:
+            zooms = zoom * across / np.array([1, squash if squashed else 1])
+            size = (zooms * upright.shape[1::-1]).round().clip(1).astype(int).tolist()
+            views.append(self._at(resize(upright, *size), upright, card.least_score))
+        found = _agreed(views, _CUT_OUT_VOTES).moved(np.array([[1, 0, 0], [0, 1, board.margin]]))
+        return found.moved(TRANSPOSE) if horizontal else found
+
+    def _on_board(
+        self, pixels: Pixels, view: BoardView, board_width: float, card: ModelCard
+    ) -> Candidates:
+        """Search with the board upright and as wide as the model knows it."""
         upright = cv2.transpose(pixels) if view.horizontal else pixels
         zoom = view.zoom(board_width)
         if view.has_background:
@@ -88,12 +130,18 @@ class ScaleSearch:
         zooms = [zoom * factor for factor in _CLOSE_UP_FACTORS]
         side = min(pixels.shape[:2])
         zooms = [z for z in zooms if z <= _GREATEST_ZOOM and z * side >= _SMALLEST_VIEW] or [1.0]
-        views = [merge(self._at(resize_by(pixels, z), pixels, floor), rims=False) for z in zooms]
-        every = join(views)
-        score_by_view = np.zeros((len(every.score), len(views)))
-        for column, view in zip(score_by_view.T, views, strict=True):
-            i, j, overlap = overlapping_pairs(every.params, view.params)
-            same = overlap > _SAME_KNOT_IOU
-            np.maximum.at(column, i[same], view.score[j[same]])
-        agreed = np.sort(score_by_view, axis=1)[:, -max(2, len(views) // 2) :].mean(axis=1)
-        return merge(every._replace(score=np.minimum(agreed, every.score)), rims=False)
+        views = [self._at(resize_by(pixels, z), pixels, floor) for z in zooms]
+        return _agreed(views, max(2, len(views) // 2))
+
+
+def _agreed(views: list[Candidates], votes: int) -> Candidates:
+    """The knots of several views of one picture, each with the mean score of its best few views."""
+    views = [merge(view, rims=False) for view in views]
+    every = join(views)
+    score_by_view = np.zeros((len(every.score), len(views)))
+    for column, view in zip(score_by_view.T, views, strict=True):
+        i, j, overlap = overlapping_pairs(every.params, view.params)
+        same = overlap > _SAME_KNOT_IOU
+        np.maximum.at(column, i[same], view.score[j[same]])
+    agreed = np.sort(score_by_view, axis=1)[:, -votes:].mean(axis=1)
+    return merge(every._replace(score=np.minimum(agreed, every.score)), rims=False)

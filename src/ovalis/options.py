@@ -7,6 +7,11 @@ from typing import Any
 from ovalis.errors import OvalisError
 
 _NUMBER = r"\s*-?\d+(\.\d*)?\s*"
+_MILLIMETRES_IN = {
+    **{"mm": 1.0, "cm": 10.0, "m": 1000.0},
+    **dict.fromkeys(("in", "inch", "inches", '"'), 25.4),
+    **dict.fromkeys(("ft", "foot", "feet", "'"), 304.8),
+}
 
 
 def parse_pair(text: str, option: str, separators: str, example: str) -> tuple[float, float]:
@@ -20,9 +25,31 @@ def parse_pair(text: str, option: str, separators: str, example: str) -> tuple[f
     raise OvalisError(f"{option} takes numbers above 0, as in {example}; not '{text}'")
 
 
-def parse_size(text: str) -> tuple[float, float]:
-    """A board's width and thickness, such as `140x38`."""
-    return parse_pair(text, "--size", "xX×", "140x38")
+def parse_size(text: str) -> tuple[tuple[float, float], float | None]:
+    """A board's width and thickness, such as `5.5x1.5in`, and the millimetres in any stated unit."""
+    parts = [_with_unit(part) for part in re.split("[xX×*]", text)]
+    if len(parts) != 2 or not (parts[0] and parts[1]):
+        raise OvalisError(f"--size takes numbers above 0, as in 140x38 or 5.5x1.5in; not '{text}'")
+    (width, width_unit), (thickness, unit) = parts[0], parts[1]
+    if width_unit and unit:
+        width *= width_unit / unit
+    return (width, thickness), unit or width_unit
+
+
+def parse_length(text: str) -> tuple[float, float | None]:
+    """A board's length, such as `3.6m`, and the millimetres in any stated unit."""
+    if parsed := _with_unit(text):
+        return parsed
+    raise OvalisError(f"--length takes a number above 0, as in 3660, 3.6m or 12ft; not '{text}'")
+
+
+def _with_unit(text: str) -> tuple[float, float | None] | None:
+    # A comma before three digits may part thousands, so it is not taken for a decimal point.
+    found = re.fullmatch(r"\s*(\d+,\d\d?|\d+\.?\d*|\.\d+)\s*(\D*?)\s*", text.lower())
+    if not found or (found[2] and found[2] not in _MILLIMETRES_IN):
+        return None
+    number = float(found[1].replace(",", "."))
+    return (number, _MILLIMETRES_IN.get(found[2])) if number else None
 
 
 def parse_mm_per_px(text: str) -> tuple[float, float]:

@@ -81,7 +81,7 @@ def test_boards_go_on_past_a_bad_one_and_resume(run, day):
     (day / "a/face3.png").unlink()
     command = ("board", "day", *MEASURES, "--out", "day/reports")
     done = run(*command)
-    assert done.status == 2 and "day/a: Give one face or all four, not 3" in done.err
+    assert done.status == 2 and "day/a: Give one face, two or all four, not 3" in done.err
     assert (day / "reports/b/report.html").exists()
     (day / "c").mkdir()
     (day / "c/top.png").write_bytes((day / "b/top.png").read_bytes())

@@ -168,7 +168,7 @@ def test_a_forbidden_class_rules_a_board_out(whole):
     sound = ["live"] * len(whole.knots)
     holed, knot = [*sound[:-1], "missing"], whole.knots.columns["knot"][-1]
     assert graded(sound, ["Missing"]).name == "A"
-    assert graded(holed, ["Missing"], ["dead"]) == (
+    assert graded(holed, ["Missing"], ["dead"])[:3] == (
         "B",
         knot,
         f"knot {knot} rules out A: it is missing",

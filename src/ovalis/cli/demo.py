@@ -27,7 +27,7 @@ def demo(
     from ovalis.io.folders import OVERLAY_SUFFIX
     from ovalis.io.images import write_image
     from ovalis.lumber import read_board, write_report
-    from ovalis.lumber.report import findings
+    from ovalis.lumber.findings import findings
     from ovalis.synthetic.lumber import random_board, raw_scan, render_face
     from ovalis.synthetic.plates import demo_plate
 

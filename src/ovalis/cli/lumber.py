@@ -8,9 +8,14 @@ from typing import Annotated, Literal
 import typer
 
 from ovalis.cli.batch import Cluster, Jobs, Resume, run_and_report, say_total
-from ovalis.cli.console import Model, Overwrite, say
+from ovalis.cli.console import Model, Overwrite, note, printable, say
 from ovalis.errors import OvalisError
-from ovalis.options import parse_mm_per_px, parse_size
+from ovalis.options import parse_length, parse_mm_per_px, parse_size
+
+Limits = Annotated[
+    Path | None, typer.Option(metavar="F.toml", help="Your limits for each class of board.")
+]
+Summary = Annotated[Path | None, typer.Option(metavar="F.csv", help="Save a row for each board.")]
 
 
 def align(
@@ -71,21 +76,28 @@ def board(
         list[Path],
         typer.Argument(
             metavar="FACE...|FOLDER",
-            help="One raw scan, four in order round the board, or a folder with a subfolder for each board.",
+            help="One raw scan, two, four in order round the board, the frames of one face, "
+            "or a folder with a subfolder for each board.",
         ),
     ],
     size: Annotated[
-        str | None, typer.Option(metavar="WxT", help="Width and thickness in millimetres.")
+        str | None,
+        typer.Option(metavar="WxT", help="Width and thickness: 140x38 in mm, or 5.5x1.5in."),
     ] = None,
     length: Annotated[
-        float | None, typer.Option(metavar="MM", help="[default: as if pixels were square]")
+        str | None,
+        typer.Option(
+            metavar="L", help="3660 in mm, or 3.6m or 12ft. Grading needs it or --mm-per-px."
+        ),
     ] = None,
     mm_per_px: Annotated[
         str | None, typer.Option(metavar="ALONG[,ACROSS]", help="Of the first face.")
     ] = None,
-    limits: Annotated[
-        Path | None, typer.Option(metavar="F.toml", help="Your limits for each class of board.")
-    ] = None,
+    frames: Annotated[
+        bool, typer.Option("--frames", help="The images are consecutive frames of one face.")
+    ] = False,
+    limits: Limits = None,
+    summary: Summary = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the report here.")] = None,
     model: Model = "knots",
     jobs: Jobs = None,
@@ -99,6 +111,7 @@ def board(
     """
     from ovalis.batch.board import measure_boards
 
+    stated, unit_mm = parse_size(size) if size else (None, None)
     run = partial(
         measure_boards,
         faces,
@@ -109,8 +122,10 @@ def board(
         resume=resume,
         overwrite=overwrite,
         cluster=cluster,
-        size=parse_size(size) if size else None,
-        length=length,
+        summary=summary,
+        frames=frames,
+        size=stated and (stated[0] * (unit_mm or 1), stated[1] * (unit_mm or 1)),
+        length=_length_mm(length, 1),
         mm_per_px=parse_mm_per_px(mm_per_px) if mm_per_px else None,
     )
     journal = run_and_report(run, "Measuring", "board")
@@ -125,24 +140,64 @@ def match(
         typer.Argument(metavar="FACES.csv", help="Columns board, face, x, y, z, a, b and theta."),
     ],
     size: Annotated[
-        str, typer.Option(metavar="WxT", help="Width and thickness, in the table's unit.")
+        str,
+        typer.Option(metavar="WxT", help="Width and thickness in the table's unit: 5.5x1.5in."),
     ],
     csv: Annotated[
-        Path, typer.Option(metavar="FILE", help="Save the table with its `knot` column here.")
-    ],
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the table with its `knot` column here."),
+    ] = None,
+    summary: Summary = None,
+    length: Annotated[
+        str | None, typer.Option(metavar="L", help="In the table's unit, or 3.6m or 12ft.")
+    ] = None,
+    limits: Limits = None,
+    reorient: Annotated[
+        bool,
+        typer.Option("--reorient", help="Put right the faces that the knots show to be mirrored."),
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Group a table of knot faces into knots.
+    """Group a table of knot faces into knots, and measure each board.
 
-    Example: ovalis match faces.csv --size 5.5x1.5 --csv knots.csv
+    Example: ovalis match faces.csv --size 5.5x1.5in --csv knots.csv --summary boards.csv
     """
-    from ovalis.io.files import protect_inputs, write_text
-    from ovalis.io.overwriting import ResultFile
-    from ovalis.lumber.face_table import match_table
-    from ovalis.lumber.section import Section
+    from ovalis.batch.match import match_table
+    from ovalis.gauging.summary import counted
 
-    protect_inputs([csv], [table])
-    with ResultFile(csv, "matched faces", ".csv").writing(overwrite):
-        text, faces, knots = match_table(table, Section(*parse_size(size)))
-        write_text(csv, text)
+    stated, unit_mm = parse_size(size)
+    boards = match_table(
+        table,
+        stated,
+        unit_mm,
+        length=_length_mm(length, unit_mm or 1),
+        csv=csv,
+        summary=summary,
+        limits=limits,
+        reorient=reorient,
+        overwrite=overwrite,
+    )
+    faces, knots = (
+        sum(len(each.rows) for each in boards),
+        sum(each.numbers.max() for each in boards),
+    )
     say(f"{faces} faces make {knots} knots")
+    if mirrored := [each for each in boards if each.mirrored]:
+        outcome = (
+            "They were put right."
+            if reorient
+            else "They were taken as given; --reorient puts them right."
+        )
+        note(
+            f"ovalis: the knots show mirrored faces on {counted(len(mirrored), 'board')} of {len(boards)}, "
+            f"as on '{printable(mirrored[0].name)}', where {' and '.join(mirrored[0].mirrored)}. {outcome}"
+        )
+        if limits and not reorient:
+            raise typer.Exit(2)
+
+
+def _length_mm(text: str | None, bare_unit_mm: float) -> float | None:
+    if text is None:
+        return None
+    length, unit_mm = parse_length(text)
+    return length * (unit_mm or bare_unit_mm)

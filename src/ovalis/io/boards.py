@@ -1,6 +1,7 @@
 """Finding the scans of each board."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,9 +42,9 @@ def find_boards(
     if len(given) > 1:
         raise OvalisError("Give the faces of one board, or one folder")
     (folder,) = given
-    loose = [name for name in list_images(folder) if "/" not in name]
+    loose = [name for name in _in_order(folder) if "/" not in name]
     boards = [
-        BoardScans(tuple(entry / name for name in list_images(entry)), entry)
+        BoardScans(tuple(entry / name for name in _in_order(entry)), entry)
         for entry in sorted(folder.iterdir(), key=lambda entry: entry.name)
         if entry.is_dir() and not entry.name.startswith(".")
     ]
@@ -54,6 +55,17 @@ def find_boards(
     if loose:
         raise OvalisError(f"{folder / loose[0]} is in no board's subfolder")
     return [board for board in boards if board.faces or not _holds(board.place, reports)]
+
+
+def _in_order(folder: Path) -> list[str]:
+    """A folder's images by name, with `frame2` before `frame10`."""
+
+    def parts(name: str) -> list[str | int]:
+        return [
+            int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.lower()))
+        ]
+
+    return sorted(list_images(folder), key=parts)
 
 
 def _holds(folder: str, path: Path | None) -> bool:

@@ -28,6 +28,10 @@ _NARROWEST_PX = 8
 _NARROWEST_SHARE = 0.02  # of the scan's width
 _SHORTEST_SHARE = 0.1  # of the scan's lines
 _DEBRIS_SHARE = 0.015  # of the longest run of wide lines; a shorter run is debris
+_SAME_WIDTH_SHARE = 0.015  # lines that differ by less have the same width
+_SAME_WIDTH_PX = 3
+_FEWEST_UNBROKEN = 0.15  # the share of lines with no gap, from which only those tell the width
+_ABRUPT_LINES = 8  # a board does not widen within so few lines, but a patch beside it begins so
 _NO_BOARD = "no board can be told from the background"
 
 
@@ -49,6 +53,8 @@ class Scan:
     on_board: Bools
     """For each line, whether it lies between the board's two ends."""
     has_belt: bool
+    crowded: Bools
+    """For each line, whether something bright on the belt hid an edge, which was then inferred."""
 
 
 def survey(pixels: Pixels) -> Scan:
@@ -68,10 +74,55 @@ def survey(pixels: Pixels) -> Scan:
     threshold, polarity = belt or (-1.0, 1)  # with no belt, every pixel is wood
     horizontal = view_board(grey).horizontal
     lines = cv2.transpose(grey) if horizontal else grey
-    first, last = np.empty((2, len(lines)), np.intp)
-    _find_edges(lines, threshold, polarity, first, last)
+    first, last, gaps = np.empty((3, len(lines)), np.intp)
+    _find_edges(lines, threshold, polarity, first, last, gaps)
     on_board = _lines_on_board(last - first + 1, lines.shape[1])
-    return Scan(lines, horizontal, threshold, polarity, first, last, on_board, belt is not None)
+    crowded = np.zeros(len(lines), bool)
+    first[on_board], last[on_board], crowded[on_board] = _without_patches(
+        first[on_board], last[on_board], gaps[on_board]
+    )
+    has_belt = belt is not None
+    return Scan(lines, horizontal, threshold, polarity, first, last, on_board, has_belt, crowded)
+
+
+def commonest(values: Array, tolerance: float) -> float:
+    """The value that most others lie within `tolerance` of."""
+    ordered = np.sort(values)
+    alike = np.searchsorted(ordered, ordered + tolerance) - np.searchsorted(
+        ordered, ordered - tolerance
+    )
+    return float(np.median(ordered[np.abs(ordered - ordered[alike.argmax()]) <= tolerance]))
+
+
+def runs_of(marked: Bools) -> list[slice]:
+    """Each unbroken run of True."""
+    ends = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
+    return list(map(slice, ends[::2], ends[1::2]))
+
+
+def _without_patches(first: Ints, last: Ints, gaps: Ints) -> tuple[Ints, Ints, Bools]:
+    """The edges with bright patches on the belt cut off them, and the lines that had one."""
+    widths, lines = last - first, np.arange(len(first))
+    tolerance = max(_SAME_WIDTH_PX, _SAME_WIDTH_SHARE * float(np.median(widths)))
+    present = widths > _WIDE_LINE * np.median(widths)
+    unbroken = present & (gaps == 0)
+    width = round(
+        commonest(widths[unbroken if unbroken.mean() > _FEWEST_UNBROKEN else present], tolerance)
+    )
+    crowded = np.zeros(len(first), bool)
+    for run in runs_of(widths > width + tolerance):
+        ends = (
+            widths[run][:_ABRUPT_LINES] * (run.start > 0),
+            widths[run][-_ABRUPT_LINES:] * (run.stop < len(first)),
+        )
+        crowded[run] = np.max(ends) > width + 2 * tolerance
+    whole = np.abs(widths - width) <= tolerance
+    expected = np.interp(lines, lines[whole], first[whole]).round().astype(np.intp)
+    # The edge that stays nearer its course is the board's. With a patch on each side, neither is.
+    starts = np.stack([first, last - width])
+    start = starts[np.abs(starts - expected).argmin(axis=0), lines]
+    start = np.where(np.abs(start - expected) > 2 * tolerance, expected.clip(*starts), start)
+    return np.where(crowded, start, first), np.where(crowded, start + width, last), crowded
 
 
 def _lines_on_board(widths: Ints, scan_width: int) -> Bools:
@@ -109,8 +160,13 @@ def _tell_belt(small: Pixels, least_step: float) -> tuple[float, int] | None:
 
 
 @kernel
-def _find_edges(lines: Array, threshold: float, polarity: int, firsts: Ints, lasts: Ints) -> None:
-    """Each line's run with the most board and least belt, which bridges cracks and skips debris."""
+def _find_edges(
+    lines: Array, threshold: float, polarity: int, firsts: Ints, lasts: Ints, gaps: Ints
+) -> None:
+    """Each line's run with the most board and least belt, which bridges cracks and skips debris.
+
+    `gaps` gets the number of belt-coloured pixels within each run.
+    """
     level = np.int32(threshold)
     for row in range(len(lines)):
         line, best, total, start, first, last = lines[row], 0, 0, 0, 0, -1
@@ -120,4 +176,4 @@ def _find_edges(lines: Array, threshold: float, polarity: int, firsts: Ints, las
                 total, start = 0, x + 1
             elif total > best:
                 best, first, last = total, start, x
-        firsts[row], lasts[row] = first, last
+        firsts[row], lasts[row], gaps[row] = first, last, (last - first + 1 - best) // 2

@@ -1,7 +1,7 @@
 """One scanned face: straightened, cut out, and searched for knots."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -11,10 +11,14 @@ from ovalis.arrays import Array, Floats, Ints, Pixels
 from ovalis.detectors.card import WorkingScale
 from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
-from ovalis.geometry.gaussian import half_sides, resize_affine, transform
+from ovalis.geometry.gaussian import resize_affine, transform
 from ovalis.io.images import ImageLike, as_pixels
 from ovalis.lumber.align import shift_lines
-from ovalis.lumber.edges import survey
+from ovalis.lumber.boundary import fit_boundaries
+from ovalis.lumber.capture import survey_board
+from ovalis.lumber.measures import millimetre_columns
+from ovalis.lumber.orientation import Flip
+from ovalis.lumber.outlines import chords_within
 from ovalis.lumber.robust_shifts import robust_shifts
 from ovalis.pixels import resize, to_8_bit
 
@@ -48,6 +52,43 @@ class Face:
     shifts: Ints
     horizontal: bool
     """As in `Alignment`."""
+    edges: Ints
+    """(length, 2): the first and last pixel of wood on each line."""
+    has_edges: bool
+    """Whether any background shows; if not, the whole picture was taken for the face."""
+    crowded_share: float
+    """The share of lines on which something beside the board hid an edge."""
+    to_photograph: Floats | None = None
+    """The (2, 3) map into the picture that the board was cut out of, if it was."""
+    flip: Flip = field(default_factory=Flip)
+    """How the face has been turned over since it was scanned."""
+
+    @property
+    def wood(self) -> Pixels:
+        """`picture` without its margins."""
+        first, last = self._wood_columns
+        return self.picture[:, int(first + 0.5) : round(last + 0.5)]
+
+    @property
+    def _wood_columns(self) -> tuple[float, float]:
+        unit = self.picture.shape[1] / (self.width + sum(self.margin))
+        return self.margin[0] * unit - 0.5, (self.margin[0] + self.width) * unit - 0.5
+
+    def flipped(self, flip: Flip) -> "Face":
+        """Turn the face over.
+
+        Args:
+            flip: whether `along`, end for end, and whether `across`, edge for edge.
+        """
+        along, across = (-1 if is_flipped else 1 for is_flipped in flip)
+        edges = self.width - 1 - self.edges[:, ::-1] if flip.across else self.edges
+        return replace(
+            self,
+            picture=np.ascontiguousarray(self.picture[::along, ::across]),
+            margin=(self.margin[1], self.margin[0]) if flip.across else self.margin,
+            edges=edges[::along],
+            flip=Flip(self.flip.along != flip.along, self.flip.across != flip.across),
+        )
 
     def to_scan(self, params: Floats) -> Floats:
         """Map centres back to the raw scan.
@@ -58,9 +99,11 @@ class Face:
         Returns:
             (N, 2) x and y in the raw scan's pixels.
         """
-        along, across = (params[:, :2] + self.origin).T
+        points = _mapped(params[:, :2], self.flip.affine(self.length - 1, self.width - 1))
+        along, across = (points + self.origin).T
         across = across - self.shifts[along.round().astype(int).clip(0, len(self.shifts) - 1)]
-        return np.column_stack([along, across] if self.horizontal else [across, along])
+        points = np.column_stack([along, across] if self.horizontal else [across, along])
+        return points if self.to_photograph is None else _mapped(points, self.to_photograph)
 
     def find_knots(
         self, detector: Detector, mm_per_px: tuple[float, float] | None = None
@@ -72,9 +115,8 @@ class Face:
             mm_per_px: millimetres per scan pixel, along the board and then across it.
 
         Returns:
-            Knots in the face's pixels, in order along it, with `scan_x`, `scan_y`, `width_across` and
-            `touches_edge`. With a scale they also have `along_mm`, `across_mm`, `major_mm`,
-            `minor_mm`, `diameter_mm` and `width_across_mm`.
+            Knots in the face's pixels, with the columns of `measure`. Where `fitted` is true, the
+            outline is the knot's own boundary and not the model's looser one.
 
         Example:
             knots = read_face("face0.png").find_knots(ovalis.load("knots"), (0.5, 0.25))
@@ -83,11 +125,16 @@ class Face:
         extent = np.array([self.width + sum(self.margin), self.length])
         size = (extent * (across, along)).round().clip(1).astype(int)
         found = detector.at_fixed_scale()(resize(self.picture, *size.tolist()))
-        back = resize_affine(*(extent / size)) - [[0, 0, self.margin[0]], [0, 0, 0]]
-        knots = Ellipses(transform(found.params, back[::-1]), found.score, found.label)
+        kept = self.picture.shape[1::-1]
+        rough = transform(found.params, resize_affine(*(kept / size)))
+        params, fitted = fit_boundaries(self.picture, rough, self._wood_columns)
+        back = resize_affine(*(extent / kept)) - [[0, 0, self.margin[0]], [0, 0, 0]]
+        knots = Ellipses(
+            transform(params, back[::-1]), found.score, found.label, {"fitted": fitted}
+        )
         overhang = _MOST_OVERHANG * knots.b
         knots = knots[(knots.cy > -overhang) & (knots.cy < self.width + overhang)]
-        return self._measure(knots[np.argsort(knots.cx, kind="stable")], mm_per_px)
+        return self.measure(knots, mm_per_px)
 
     def _zooms(
         self, scale: WorkingScale, mm_per_px: tuple[float, float] | None
@@ -105,27 +152,37 @@ class Face:
             along = across * mm_per_px[0] / mm_per_px[1] / scale.squash
         return min(across, _MOST_ZOOM), min(along, _MOST_ZOOM)
 
-    def _measure(self, knots: Ellipses, mm_per_px: tuple[float, float] | None) -> Ellipses:
-        reach = half_sides(knots.params)[:, 1]
-        low, high = knots.cy - reach + 0.5, knots.cy + reach + 0.5
-        on_board = high.clip(0, self.width) - low.clip(0, self.width)
+    def measure(self, knots: Ellipses, mm_per_px: tuple[float, float] | None = None) -> Ellipses:
+        """Measure outlines from anywhere as knots of this face.
+
+        Args:
+            knots: in the face's pixels.
+            mm_per_px: millimetres per scan pixel, along the board and then across it.
+
+        Returns:
+            The rows in order along the face, with `scan_x`, `scan_y`, `width_across` and
+            `touches_edge`. With a scale they also have `along_mm`, `across_mm`, `major_mm`,
+            `minor_mm`, `diameter_mm`, `width_across_mm` and `edge_distance_mm`.
+        """
+        knots = knots[np.argsort(knots.cx, kind="stable")]
+        low, high = chords_within(in_millimetres(knots.params, (1, 1)), self.width).T
         scan_x, scan_y = self.to_scan(knots.params).T
         slack = max(_EDGE_SLACK_PX, _EDGE_SLACK_SHARE * self.width)
-        columns: dict[str, Array] = {"scan_x": scan_x, "scan_y": scan_y, "width_across": on_board}
+        columns: dict[str, Array] = {"scan_x": scan_x, "scan_y": scan_y, "width_across": high - low}
         columns["touches_edge"] = (low < slack) | (high > self.width - slack)
         if mm_per_px:
-            along, across, a, b, _ = in_millimetres(knots.params, mm_per_px).T
-            columns |= {
-                "along_mm": along,
-                "across_mm": across,
-                "major_mm": 2 * a,
-                "minor_mm": 2 * b,
-            }
-            columns |= {
-                "diameter_mm": 2 * np.sqrt(a * b),
-                "width_across_mm": on_board * mm_per_px[1],
-            }
+            span = self.width * mm_per_px[1]
+            columns |= millimetre_columns(in_millimetres(knots.params, mm_per_px), span)
         return knots.with_columns(**columns)
+
+
+def _mapped(points: Floats, affine: Floats) -> Floats:
+    return np.asarray(points @ affine[:, :2].T + affine[:, 2])
+
+
+def scan_name(scan: ImageLike) -> str:
+    """What reports and errors call a scan."""
+    return str(scan) if isinstance(scan, str | os.PathLike) else "The scan"
 
 
 def in_millimetres(params: Floats, mm_per_px: tuple[float, float]) -> Floats:
@@ -134,7 +191,7 @@ def in_millimetres(params: Floats, mm_per_px: tuple[float, float]) -> Floats:
 
 
 def read_face(scan: ImageLike, name: str = "") -> Face:
-    """Straighten a raw scan and cut the board out of it.
+    """Straighten a raw scan, or a photograph of one board, and cut the board out of it.
 
     Args:
         scan: a path, a NumPy array (grey or RGB) or a Pillow image. The board may run either way.
@@ -153,10 +210,10 @@ def read_face(scan: ImageLike, name: str = "") -> Face:
         >>> face.length, face.width, face.horizontal
         (400, 60, False)
     """
-    name = name or (str(scan) if isinstance(scan, str | os.PathLike) else "The scan")
+    name = name or scan_name(scan)
     pixels = as_pixels(scan)
     try:
-        surveyed = survey(pixels)
+        pixels, surveyed, to_photograph = survey_board(pixels)
     except OvalisError as error:
         raise OvalisError(f"{name}: {error}") from None
     shifts = robust_shifts(surveyed) if surveyed.has_belt else np.zeros(len(surveyed.grey), np.intp)
@@ -168,6 +225,8 @@ def read_face(scan: ImageLike, name: str = "") -> Face:
         min(round(_MARGIN * width), max(0, room))
         for room in (first, surveyed.grey.shape[1] - 1 - last)
     )
+    edges = (np.column_stack([surveyed.first, surveyed.last]) + shifts[:, None] - first)[rows]
+    has_edges, crowded_share = surveyed.has_belt, float(surveyed.crowded[rows].mean())
     del surveyed  # frees a full-size grey copy
     window = slice(rows[0], rows[-1] + 1), slice(max(0, first - margin[0]), last + 1 + margin[1])
     board = shift_lines(pixels, shifts, horizontal)[window[::-1] if horizontal else window]
@@ -184,4 +243,8 @@ def read_face(scan: ImageLike, name: str = "") -> Face:
         origin=(int(rows[0]), first),
         shifts=shifts,
         horizontal=horizontal,
+        edges=edges,
+        has_edges=has_edges,
+        crowded_share=crowded_share,
+        to_photograph=to_photograph,
     )

@@ -1,135 +1,190 @@
-"""A class for a board from the user's own limits. An estimate from knots, not a certified grade."""
+"""A board's knot class by the user's own limits. It is an estimate, not a certified grade."""
 
-import os
+import math
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
+from ovalis.arrays import Array
 from ovalis.errors import OvalisError
-from ovalis.io.files import Strict, read_toml_record
+from ovalis.geometry import Ellipses
+from ovalis.lumber.area_ratio import WINDOW_MM
 from ovalis.lumber.board import Board
+from ovalis.lumber.limits import ClassLimits, GradingRules, KnotLimits
 
-Limit = Annotated[float, Field(ge=0)]
 REJECT = "reject"
+_METRE_MM = 1000.0
+_MOST_DECIMALS = 8
 
 
-class ClassLimits(Strict):
-    """What the knots of one class of board may be. A limit that is left out is not checked."""
+class Breach(NamedTuple):
+    """One limit that a board breaks, at the place where it breaks it most."""
 
-    name: str
-    max_knot_area_ratio: Annotated[float, Field(ge=0, le=1)] | None = None
-    max_diameter_mm: Limit | None = None
-    max_width_across_mm: Limit | None = None
-    max_edge_knot_width_mm: Limit | None = None
-    forbidden: list[str] = []
-    """Knot classes, such as "missing"."""
-
-
-class GradingRules(Strict):
-    """Classes of board and their limits, as in the `[[class]]` tables of a TOML file.
-
-    Example:
-        >>> rules = GradingRules.model_validate({"class": [{"name": "A", "max_diameter_mm": 20}]})
-        >>> rules.classes[0].max_diameter_mm
-        20.0
-    """
-
-    classes: Annotated[list[ClassLimits], Field(alias="class", min_length=1)]
-    """Best first."""
-
-    @staticmethod
-    def load(path: str | os.PathLike[str]) -> "GradingRules":
-        """Read the rules from a TOML file.
-
-        Args:
-            path: the file.
-
-        Raises:
-            OvalisError: if the file cannot be read, or a key or a value is wrong.
-        """
-        return read_toml_record(Path(path), GradingRules)
+    board_class: str
+    limit: str
+    """Its key in the limits file."""
+    value: float
+    allowed: float
+    knots: tuple[int, ...]
+    """The knots that make up the value, the one that adds most first."""
+    text: str
 
 
 class Grade(NamedTuple):
-    """A board's class, and why it is not in a better one."""
+    """A board's knot class, and why it is not in a better one."""
 
     name: str
     """The class, or "reject"."""
     knot: int | None
     """The knot that kept the board out of the next better class."""
     reason: str
-    """Which limit that knot broke, in words."""
+    """Which limits of that class the board breaks, in words; the worst first."""
+    breaches: tuple[Breach, ...] = ()
+    """Every broken limit of every better class."""
 
 
-class _Breach(NamedTuple):
-    times_limit: float
-    knot: int
-    text: str
+class _Reading(NamedTuple):
+    """The board's value for one key of the limits."""
+
+    limit: str
+    what: str
+    value: float
+    unit: str
+    knots: tuple[int, ...]
 
 
 def grade(board: Board, rules: GradingRules) -> Grade:
-    """Give a board the first class whose limits it keeps.
+    """Give a board the first class whose limits its knots keep.
+
+    Other defects do not count: `board.stretches` lists those for a person to look at.
 
     Args:
-        board: from `read_board`, measured in millimetres.
+        board: from `read_board`, with its size and its length or scale.
         rules: the classes, best first.
 
     Returns:
-        The class or "reject", and the knot that ruled out the class above.
+        The class or "reject", the knot that ruled out the class above, and every broken limit.
 
     Raises:
         OvalisError: if a limit needs a measure or a knot class that the board does not have.
 
     Example:
-        board = read_board(["face0.png"], size=(140, 38))
+        board = read_board(["face0.png"], size=(140, 38), length=1200)
         print(grade(board, GradingRules.load("limits.toml")).name)
     """
-    knot, reason = None, "within every limit"
-    for limits in rules.classes:
-        if not (breaches := list(_breaches(board, limits))):
-            return Grade(limits.name, knot, reason)
-        worst = max(breaches)
-        knot, reason = worst.knot, f"knot {worst.knot} rules out {limits.name}: {worst.text}"
-    return Grade(REJECT, knot, reason)
-
-
-def _breaches(board: Board, limits: ClassLimits) -> Iterator[_Breach]:
-    """Each limit that the board breaks, with the knot that breaks it most."""
-    columns = board.knots.columns
-    if "diameter_mm" not in columns:
-        raise OvalisError("Grading needs millimetres: give the board's size")
-    if limits.max_knot_area_ratio is not None:
-        if (ratio := board.area_ratio) is None:
-            raise OvalisError("A limit on the knot area ratio needs all four faces")
-        if ratio.highest > limits.max_knot_area_ratio:
-            text = f"knot area ratio {ratio.highest:.2f} is above {limits.max_knot_area_ratio:g}"
-            yield _Breach(
-                ratio.highest / (limits.max_knot_area_ratio + 1e-9),
-                int(ratio.by_knot[:, ratio.worst].argmax()) + 1,
-                text,
-            )
-    for what, values, limit in (
-        ("diameter", columns["diameter_mm"], limits.max_diameter_mm),
-        ("width across", columns["width_across_mm"], limits.max_width_across_mm),
-        (
-            "width at an edge",
-            columns["width_across_mm"] * columns["touches_edge"],
-            limits.max_edge_knot_width_mm,
-        ),
-    ):
-        if limit is not None and values.max(initial=0) > limit:
-            yield _Breach(
-                values.max() / (limit + 1e-9),
-                int(columns["knot"][values.argmax()]),
-                f"{what} {values.max():.1f} mm is above {limit:g}",
-            )
-    forbidden = [name.lower() for name in limits.forbidden]
-    if unknown := set(forbidden) - {name.lower() for name in board.knot_classes}:
+    if not board.length_mm:
+        raise OvalisError("Grading needs millimetres: give the board's size and length")
+    if board.length_assumed:
         raise OvalisError(
-            f"'{min(unknown)}' is no knot class; the model has {', '.join(board.knot_classes)}"
+            "Grading needs the scale along the board, since a scan's pixels are seldom square. "
+            "Give --length or --mm-per-px."
         )
-    for row in np.flatnonzero(np.isin(np.char.lower(board.knots.label), forbidden))[:1]:
-        yield _Breach(np.inf, int(columns["knot"][row]), f"it is {board.knots.label[row]}")
+    # Every class is checked, so that a fault in the limits shows on the first board.
+    by_class = [
+        sorted(_breaches(board, limits), key=_excess, reverse=True) for limits in rules.classes
+    ]
+    failed = next((k for k, breaches in enumerate(by_class) if not breaches), len(by_class))
+    name = rules.classes[failed].name if failed < len(by_class) else REJECT
+    if not failed:
+        return Grade(name, None, "within every limit")
+    worst, *others = by_class[failed - 1]
+    reason = f"knot {worst.knots[0]} rules out {worst.board_class}: {worst.text}"
+    reason += "".join(f"; {other.text} (knot {other.knots[0]})" for other in others)
+    every = tuple(breach for breaches in by_class[:failed] for breach in breaches)
+    return Grade(name, worst.knots[0], reason, every)
+
+
+def _excess(breach: Breach) -> float:
+    return breach.value / breach.allowed if breach.allowed else math.inf
+
+
+def _breaches(board: Board, limits: ClassLimits) -> Iterator[Breach]:
+    """Each limit of one class that the board breaks."""
+    yield from _broken(limits.name, limits, "", _ratio_readings(board, limits))
+    yield from _broken(limits.name, limits, "", _knot_readings(board, board.knots, limits))
+    for kind, own in limits.knots.items():
+        if own.ignore_below_mm is None:
+            own = own.model_copy(update={"ignore_below_mm": limits.ignore_below_mm})
+        yield from _broken(
+            limits.name, own, kind, _knot_readings(board, _of_kind(board, kind), own)
+        )
+    for kind in limits.forbidden:
+        if len(found := _of_kind(board, kind)):
+            knots = _largest_first(found, found.major_mm)
+            text = f"it is {found.label[0]}"
+            yield Breach(limits.name, "forbidden", len(knots), 0, knots, text)
+
+
+def _of_kind(board: Board, kind: str) -> Ellipses:
+    if kind.lower() not in map(str.lower, board.knot_classes):
+        known = ", ".join(board.knot_classes) or "none"
+        raise OvalisError(f"'{kind}' is no knot class; the classes are: {known}")
+    return board.knots[np.char.lower(board.knots.label) == kind.lower()]
+
+
+def _broken(
+    board_class: str, limits: KnotLimits, kind: str, readings: Iterator[_Reading]
+) -> Iterator[Breach]:
+    for key, what, value, unit, knots in readings:
+        if (allowed := getattr(limits, key)) is not None and value > allowed:
+            text = f"{what} {_told_apart(value, allowed, unit)}{unit} is above {allowed:g}"
+            if kind:
+                key, text = f"knots.{kind}.{key}", f"{text} for {kind} knots"
+            yield Breach(board_class, key, value, allowed, knots, text)
+
+
+def _told_apart(value: float, allowed: float, unit: str) -> str:
+    """A value with enough decimals to be seen to exceed its limit."""
+    decimals = 0 if isinstance(value, int) else 1 if unit else 2
+    while round(value, decimals) <= allowed and decimals < _MOST_DECIMALS:
+        decimals += 1
+    return f"{value:.{decimals}f}"
+
+
+def _ratio_readings(board: Board, limits: ClassLimits) -> Iterator[_Reading]:
+    for key, what, ratio in (
+        ("max_knot_area_ratio", "knot area ratio", board.area_ratio),
+        ("max_margin_knot_area_ratio", "margin knot area ratio", board.margin_ratio),
+    ):
+        if getattr(limits, key) is not None:
+            if ratio is None or len(board.face_numbers) < 4:
+                raise OvalisError(f"A limit on the {what} needs all four faces")
+            yield _Reading(key, what, ratio.highest, "", tuple(ratio.worst_knots))
+
+
+def _knot_readings(board: Board, knots: Ellipses, limits: KnotLimits) -> Iterator[_Reading]:
+    if limits.max_share_of_thickness is not None and not {1, 3} & set(board.face_numbers):
+        raise OvalisError("A limit on the share of the thickness needs a narrow face")
+    knots = knots[knots.major_mm >= (limits.ignore_below_mm or 0)]
+    if not len(knots):
+        return
+    widths, is_narrow = knots.width_across_mm, knots.face % 2
+    shares = widths / np.take(board.widths_mm, np.searchsorted(board.face_numbers, knots.face))
+    for key, what, values, unit in (
+        ("max_diameter_mm", "diameter", knots.major_mm, " mm"),
+        ("max_width_across_mm", "width across", widths, " mm"),
+        ("max_edge_knot_width_mm", "width at an edge", widths * knots.touches_edge, " mm"),
+        ("max_share_of_width", "share of the width", shares * (1 - is_narrow), ""),
+        ("max_share_of_thickness", "share of the thickness", shares * is_narrow, ""),
+    ):
+        yield _Reading(key, what, float(values.max()), unit, (int(knots.knot[values.argmax()]),))
+
+    ahead = knots.along_mm - knots.along_mm[:, None]
+    clusters = (ahead >= 0) & (ahead <= WINDOW_MM) & (knots.face == knots.face[:, None])
+    for key, what, values, unit in (
+        ("max_cluster_width_mm", "cluster width", widths, " mm"),
+        ("max_cluster_share", "cluster's share of its face", shares, ""),
+    ):
+        rows = clusters[(clusters @ values).argmax()]
+        total = float(values[rows].sum())
+        yield _Reading(key, what, total, unit, _largest_first(knots[rows], values[rows]))
+
+    metres = (ahead >= 0) & (ahead <= _METRE_MM)
+    crowded = max((_largest_first(knots[rows], knots.major_mm[rows]) for rows in metres), key=len)
+    yield _Reading("max_knots_per_metre", "count in the worst metre", len(crowded), "", crowded)
+
+
+def _largest_first(knots: Ellipses, sizes: Array) -> tuple[int, ...]:
+    """The distinct knot numbers of these rows."""
+    return tuple(dict.fromkeys(knots.knot[np.argsort(-sizes, kind="stable")].tolist()))

@@ -6,11 +6,14 @@ gain, using no face twice, is found exactly.
 
 import itertools
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ovalis.arrays import Floats, Ints
+from ovalis.geometry.gaussian import half_sides
+from ovalis.lumber.outlines import touches_edge
 from ovalis.lumber.section import KnotFaces, Section
 
 # Lengths are in board widths. All are empirical.
@@ -21,6 +24,9 @@ _USUAL_LEAN = 0.12  # ... this share of their distance in the cross-section
 _OFFSET_COST = 2  # for each width along the board, besides the cost of the lean
 _CORNER_SLACK = 0.05  # added to the radii of two faces that meet at an edge
 _CORNER_GAP = 0.7  # of those radii's sum; faces up to this far apart meet at no cost
+_WORST_REGISTER = 0.35  # along the board, between two faces' scans
+_MOST_UNLIKE = 5  # the ratio of the widths of two faces, unless an edge cuts the smaller
+_CHANCE_GAIN = 7.5  # that of two like faces which are about a width apart along the board
 
 
 class Weights(NamedTuple):
@@ -56,26 +62,90 @@ def match_faces(faces: KnotFaces, section: Section, weights: Weights = Weights()
         >>> match_faces(KnotFaces(np.array([0, 0, 2]), outlines), Section(140, 38)).tolist()
         [1, 2, 1]
     """
+    groups, gains = _candidates(faces, section, weights)
+    count = len(faces.face)
+    order = np.argsort(faces.params[:, 0], kind="stable")
+    first = np.arange(count)
+    for chosen in _best_disjoint(groups, gains, count):
+        first[list(groups[chosen])] = groups[chosen][0]
+    return np.unique(np.argsort(order)[first], return_inverse=True)[1] + 1
+
+
+def match_confidence(
+    faces: KnotFaces, numbers: Ints, section: Section, weights: Weights = Weights()
+) -> Floats:
+    """Tell how sure each match is, from how much worse the best grouping without it would be.
+
+    Args:
+        faces: as for `match_faces`.
+        numbers: its result.
+        section: the board's cross-section, in the same unit of length.
+        weights: as for `match_faces`.
+
+    Returns:
+        For each face, that of its knot: 0.5 or less if another grouping is as good or the faces
+        fit poorly, and near 1 if no other comes close. It ranks the matches, and is not a calibrated chance.
+
+    Example:
+        >>> outlines = np.array([(300, 60, 6, 6, 0), (300, 80, 6, 6, 0), (300, 70, 6, 6, 0)], float)
+        >>> faces, section = KnotFaces(np.array([0, 0, 2]), outlines), Section(140, 38)
+        >>> match_confidence(faces, match_faces(faces, section), section).round(2).tolist()
+        [0.5, 0.5, 0.5]
+    """
+    groups, gains = _candidates(faces, section, weights)
+    knots = [frozenset(np.flatnonzero(numbers == knot).tolist()) for knot in np.unique(numbers)]
+    # A face by itself is a group with no gain, so that it can be ruled out like any other.
+    groups += [(row,) for row in range(len(numbers))]
+    gains += [0.0] * len(numbers)
+    gain_of = dict(zip(map(frozenset, groups), gains, strict=True))
+    confidence = np.ones(len(numbers))
+    for knot in knots:
+        rivals = {row for group in gain_of if group & knot for row in group}
+        nearby = [other for other in knots if other & rivals]
+        rows = frozenset().union(*nearby)
+        others = [group for group in gain_of if group <= rows and group != knot]
+        values = [gain_of[group] for group in others]
+        if chosen := _best_disjoint(list(map(tuple, others)), values, len(numbers), rows):
+            lead = sum(gain_of.get(other, 0) for other in nearby) - sum(values[k] for k in chosen)
+            if len(knot) > 1:  # with no rival, a poor fit may still be two knots
+                lead = min(lead, gain_of[knot] - _CHANCE_GAIN)
+            confidence[list(knot)] = 1 / (1 + math.exp(-lead))
+    return confidence
+
+
+def _candidates(
+    faces: KnotFaces, section: Section, weights: Weights
+) -> tuple[list[tuple[int, ...]], list[float]]:
+    """Every group that could be one knot, and its gain."""
     centres = faces.centres(section) / section.width
     sizes = np.sqrt(faces.params[:, 2] * faces.params[:, 3]) / section.width
     order = np.argsort(centres[:, 0], kind="stable")
+    reach, cut = half_sides(faces.params)[:, 0] / section.width, touches_edge(faces, section)
+
+    def is_possible(i: int, j: int) -> bool:
+        """A branch goes through a board at 45° at most, and does not swell many times over."""
+        along, *through = (centres[i] - centres[j]).tolist()
+        small, large = sorted((i, j), key=lambda row: faces.params[row, 3])
+        unlike = faces.params[large, 3] / faces.params[small, 3]
+        is_far = abs(along) > reach[i] + reach[j] + _WORST_REGISTER + math.hypot(*through)
+        is_through = {faces.face[i], faces.face[j]} == {0, 2}
+        if faces.face[i] == faces.face[j] or (is_far and is_through):
+            return False
+        return bool(unlike < _MOST_UNLIKE or (cut[small] and not is_far))
+
     groups, gains = [], []
     for rank, row in enumerate(order.tolist()):
-        ahead = [
-            other
-            for other in order[rank + 1 : rank + 1 + _NEIGHBOURS].tolist()
-            if faces.face[other] != faces.face[row]
-        ]
+        ahead = order[rank + 1 : rank + 1 + _NEIGHBOURS].tolist()
         for others in (*itertools.combinations(ahead, 1), *itertools.combinations(ahead, 2)):
             group = (row, *others)
-            distinct = len(set(faces.face[list(group)])) == len(group)
-            if distinct and (gain := _gain(group, faces.face, centres, sizes, weights)) > 0:
+            if len(set(faces.face[list(group)])) < len(group):
+                continue
+            links = sum(itertools.starmap(is_possible, itertools.combinations(group, 2)))
+            is_joined = links >= len(others)
+            if is_joined and (gain := _gain(group, faces.face, centres, sizes, weights)) > 0:
                 groups.append(group)
                 gains.append(gain)
-    first = np.arange(len(order))
-    for group in _best_disjoint(groups, gains, len(order)):
-        first[list(group)] = group[0]
-    return np.unique(np.argsort(order)[first], return_inverse=True)[1] + 1
+    return groups, gains
 
 
 def _gain(
@@ -108,9 +178,12 @@ def _gain(
 
 
 def _best_disjoint(
-    groups: list[tuple[int, ...]], gains: list[float], count: int
-) -> list[tuple[int, ...]]:
-    """The groups with the greatest total gain that use no face twice, by integer programming."""
+    groups: list[tuple[int, ...]], gains: list[float], count: int, needed: Iterable[int] = ()
+) -> list[int]:
+    """Which groups have the greatest total gain and use no face twice, by integer programming.
+
+    There are none if the `needed` faces cannot all be used.
+    """
     from scipy.optimize import LinearConstraint, milp
     from scipy.sparse import coo_array
 
@@ -120,8 +193,8 @@ def _best_disjoint(
     uses = coo_array((np.ones(len(rows)), (rows, columns)), shape=(count, len(groups)))
     chosen = milp(
         -np.array(gains),
-        constraints=LinearConstraint(uses, ub=1),
+        constraints=LinearConstraint(uses, np.isin(range(count), list(needed)), 1),
         integrality=1,
         options={"mip_rel_gap": 0},
     ).x
-    return [group for group, taken in zip(groups, chosen, strict=True) if taken > 0.5]
+    return [] if chosen is None else np.flatnonzero(chosen > 0.5).tolist()

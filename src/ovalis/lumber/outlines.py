@@ -2,18 +2,37 @@
 
 import numpy as np
 
-from ovalis.arrays import Floats
+from ovalis.arrays import Bools, Floats
 from ovalis.geometry.gaussian import half_sides
 from ovalis.geometry.outline import outline_points
 from ovalis.lumber.section import KnotFaces, Section
 
 _OUTLINE_POINTS = 48  # on each face; the chord is then short by 0.2% at most
+_EDGE_SLACK = 0.01  # board widths; an outline this near to an edge touches it
 
 
 def chords(faces: KnotFaces, section: Section) -> Floats:
     """(N, 2): where each outline begins and ends across its face, as seen from the board's end."""
-    reach = half_sides(faces.params)[:, 1:] * (-1, 1)
-    return np.asarray((faces.params[:, 1:2] + reach).clip(0, section.spans(faces.face)[:, None]))
+    return chords_within(faces.params, section.spans(faces.face))
+
+
+def chords_within(params: Floats, span: float | Floats) -> Floats:
+    """The same for (N, 5) outlines on faces that run from 0 to `span`."""
+    reach = half_sides(params)[:, 1:] * (-1, 1)
+    return np.asarray((params[:, 1:2] + reach).clip(0, np.reshape(span, (-1, 1))))
+
+
+def extents_along(faces: KnotFaces) -> list[tuple[float, float]]:
+    """Where each outline begins and ends along the board."""
+    middle, reach = faces.params[:, 0], half_sides(faces.params)[:, 0]
+    return list(zip((middle - reach).tolist(), (middle + reach).tolist(), strict=True))
+
+
+def touches_edge(faces: KnotFaces, section: Section) -> Bools:
+    """Which outlines reach an edge of their face."""
+    start, stop = chords(faces, section).T
+    gaps = np.minimum(start, section.spans(faces.face) - stop)
+    return np.asarray(gaps < _EDGE_SLACK * section.width)
 
 
 def surface_points(faces: KnotFaces, section: Section) -> Floats:

@@ -41,7 +41,7 @@ def find_pith(knots: Sequence[KnotFaces], section: Section) -> Floats | None:
     """
     lone = [int(knot.face[0]) for knot in knots if len(knot.face) == 1]
     if {0, 2} <= set(lone) and len(lone) >= max(_FEWEST_BOXED_KNOTS, _BOXED_SHARE * len(knots)):
-        return np.divide(section.size, 2)
+        return section.size / 2
     sides = [side for knot in knots for side in knot_sides(knot, section)]
     return meeting_point(np.array(sides), section) if len(sides) >= _FEWEST_SHARED_SIDES else None
 
@@ -54,7 +54,7 @@ def knot_sides(knot: KnotFaces, section: Section) -> Floats:
     sides = np.stack([ends[:, 1], np.roll(ends[:, 0], -1, axis=0)], axis=1)
     lengths = np.linalg.norm(sides[:, 1] - sides[:, 0], axis=1) * (len(knot.face) > 1)
     longest = np.argsort(-lengths)[:2]
-    return sides[longest[lengths[longest] > _SHORTEST_SIDE * section.thickness]]
+    return np.asarray(sides[longest[lengths[longest] > _SHORTEST_SIDE * section.thickness]])
 
 
 def meeting_point(sides: Floats, section: Section) -> Floats | None:
@@ -86,5 +86,5 @@ def meeting_point(sides: Floats, section: Section) -> Floats | None:
         bounds=([-np.inf, _NEAREST / 2], [np.inf, 2 * _FURTHEST]),
         loss="cauchy",
     )
-    point = place(*fit.x)
+    point: Floats = place(fit.x[0], fit.x[1])
     return point if np.median(np.abs(misses(point))) < _WORST_MEDIAN_MISS else None

@@ -5,7 +5,7 @@ import numpy as np
 
 from ovalis.arrays import Array, Floats, Ints
 from ovalis.jit import kernel
-from ovalis.lumber.edges import Scan
+from ovalis.lumber.edges import Scan, commonest
 
 # Following the grain. All constants here are empirical.
 _DETAIL = 31  # px along a line; anything broader is not grain
@@ -49,11 +49,8 @@ def _drift(first: Floats, last: Floats) -> Floats:
     widths, lines = last - first, np.arange(len(first))
     tolerance = max(_WIDTH_TOLERANCE_PX, _WIDTH_TOLERANCE_SHARE * float(np.median(widths)))
     # Damage only narrows a board, so its true width is the commonest of the larger ones.
-    larger = np.sort(widths[widths >= np.quantile(widths, _DAMAGED_QUANTILE)])
-    alike = np.searchsorted(larger, larger + tolerance) - np.searchsorted(
-        larger, larger - tolerance
-    )
-    whole = np.abs(widths - larger[alike.argmax()]) <= tolerance
+    larger = widths[widths >= np.quantile(widths, _DAMAGED_QUANTILE)]
+    whole = np.abs(widths - commonest(larger, tolerance)) <= tolerance
     middle = np.interp(lines, lines[whole], (first + last)[whole] / 2)
     for gap in np.split(lines[~whole], np.flatnonzero(np.diff(lines[~whole]) > 1) + 1):
         if len(gap) < _LONG_GAP:

@@ -19,7 +19,7 @@ SHARPENED_LENS = 2
 EXPOSURES = np.array([1.0, 1.2, 1.6, 2.3, 3.5, 6.0])
 """A clipped edge is tried with this much more light than the camera can hold."""
 
-_SHAPE_ERROR = 0.002  # of the contrast: no real blur is closer to the model than this
+_SHAPE_ERROR = 0.0015  # of the contrast: no real blur is closer to the model than this
 _GOOD_ENOUGH = 1.5  # times the misfit of noise and that error, below which no other lens is tried
 _SECOND_EDGE = 4  # the factor by which a second edge must lower the misfit
 _CORNER = 0.12  # of the contrast; this near the clipped level, JPEG and resizing round the corner
@@ -48,7 +48,7 @@ class CurveTrials(NamedTuple):
 @kernel
 def noise_misfit(profile: Profile) -> float:
     """The misfit that noise alone leaves."""
-    return profile.noise * len(profile.value)
+    return profile.noise * len(profile.value) / model.SMOOTHED_BINS
 
 
 @kernel

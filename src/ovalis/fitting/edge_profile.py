@@ -42,6 +42,7 @@ _HIGHEST = np.array([30, 30, 12, 12, 5, 12, 2, 30, 1.2])
 _REACH_BLURS = 3  # a profile reaches this many blurs to each side, plus ...
 _REACH_PX = 3.5  # ... this, which takes in a camera's sharpening halo
 _BINS = 36
+SMOOTHED_BINS = 4  # each residual is the mean of so many
 _SECTORS = 24
 _FLAWED_SECTOR = 2.5  # times the median sector's variance about the profile
 _MOST_STEPS = 12
@@ -231,6 +232,11 @@ def _residuals(
             value += terms[SHARPENING] * (value - inside - (outside - inside) * halo)
         value = min(max(value, 0.0), ceiling)
         residuals[k] = (profile.value[k] - value) * math.sqrt(profile.pixels[k])
+    # The pixel grid leaves a ripple about four bins long on a sharp edge, which this takes out.
+    for k in range(len(residuals)):
+        for other in range(k + 1, min(k + SMOOTHED_BINS, len(residuals))):
+            residuals[k] += residuals[other]
+        residuals[k] /= SMOOTHED_BINS
         total += residuals[k] * residuals[k]
     return total
 

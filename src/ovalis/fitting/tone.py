@@ -24,6 +24,8 @@ from ovalis.fitting.camera_trials import (
     try_exposures,
 )
 from ovalis.fitting.edge_profile import Profile, curve_shift, mean_profile
+from ovalis.fitting.jpeg import jpeg_sign
+from ovalis.fitting.numerics import CX, CY, XX, XY, YY
 from ovalis.jit import kernel
 
 LINEAR = 0.0
@@ -45,11 +47,14 @@ _ODD_ONE_OUT = 6  # times the best sample's misfit; such an edge is not just the
 _ROUGH = (3, 15)  # times the misfit of a real lens: from a clean edge to a rough one
 _MISFIT_FREEDOM = 8  # the number of independent ways in which a profile departs from the model
 
+_DIRECTIONS = np.array([np.cos(np.arange(12)), np.sin(np.arange(12))])  # unevenly round a circle
+
 # What is expected of a camera.
 _CURVES = np.arange(-8, 41) / 20
 _USUAL_ODDS = (0.55, 0.35)  # of a linear camera and an sRGB one; other curves share the rest
+_JPEG_ODDS = 6  # the factor for sRGB in a JPEG, whose standard has that curve
 _STATED_ODDS = 0.95  # of the curve that a file or a spec states
-_OTHER_CURVES = 0.45  # their standard deviation about sRGB
+_OTHER_CURVES = 0.3  # their standard deviation about sRGB
 _MIDDLE = (0.35, 0.55)  # the quantiles that give the curve, which is linear if nothing is known
 _TWO_ERRORS = (0.88, 0.98)  # the quantiles of its error that two standard errors cover
 _LENS_ODDS = np.array([1, 0.1, 0.1])  # of a Gaussian, a defocused and a sharpened edge
@@ -159,11 +164,12 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     clear = _samples(grey, edges, sides == 0, white, _MOST_SAMPLES)
     suspects = _samples(grey, edges, sides != 0, white, _FEWEST_SAMPLES)
     cut = [sample for sample in suspects if sample.clipped]
+    jpeg = jpeg_sign(grey, _points_on(edges))
     clipping = (0.0, 0.0) if suspects else _UNREAD_CLIPPING
     if cut:
-        clipping = _weigh_exposures(cut, _expected_curves(clear, gamma)[_nearest_curve(LINEAR)])
+        clipping = _weigh_exposures(cut, _expected_curves(clear, gamma, jpeg)[_nearest_curve(LINEAR)])
     clear += [sample for sample in suspects if not (sample.clipped and any(clipping))]
-    chances, gain, overshoot = _expected_curves(clear, gamma), 1.0, 0.0
+    chances, gain, overshoot = _expected_curves(clear, gamma, jpeg), 1.0, 0.0
     if clear:
         chances, gain, overshoot = _weigh_curves(clear, chances)
     curve = _mean_quantile(_CURVES, chances, _MIDDLE)
@@ -219,6 +225,13 @@ def _samples(grey: Array, edges: Edges, among: Bools, white: float, most: int) -
     return [sample for sample in samples if len(sample.profile.value) > model.MODEL_TERMS]
 
 
+def _points_on(edges: Edges) -> Floats:
+    """(N, 2) points round the first few outlines."""
+    frames = edges.frames[:_FEWEST_SAMPLES]
+    spokes = frames[:, [XX, XY, XY, YY]].reshape(-1, 2, 2) @ _DIRECTIONS
+    return (frames[:, [CX, CY], None] + spokes).swapaxes(1, 2).reshape(-1, 2)
+
+
 def _nearest_curve(curve: float) -> int:
     return int(np.abs(_CURVES - curve).argmin())
 
@@ -230,11 +243,12 @@ def _mean_quantile(values: Floats, chances: Floats, levels: tuple[float, float])
     return round(float(np.average(values[order], weights=shares)), 3)
 
 
-def _expected_curves(samples: list[_Sample], gamma: float | None) -> Floats:
+def _expected_curves(samples: list[_Sample], gamma: float | None, jpeg: float) -> Floats:
     """The probability of each of `_CURVES`, before the profiles' shapes are weighed."""
     odds = np.exp(-(((_CURVES - SRGB) / _OTHER_CURVES) ** 2) / 2)
     odds *= (1 - sum(_USUAL_ODDS)) / odds.sum()
     odds[[_nearest_curve(LINEAR), _nearest_curve(SRGB)]] += _USUAL_ODDS
+    odds[_nearest_curve(SRGB)] *= _JPEG_ODDS**jpeg
     # Light is noisier where there is more of it, so noisy shadows have been lifted by a curve.
     dark, bright = _side_noises(samples)
     if bright > 0:
@@ -251,12 +265,11 @@ def _likelihoods(misfits: Floats, samples: list[_Sample]) -> Floats:
     """Of some models, relative to the best, from their misfits summed over the samples."""
     from_noise = sum(noise_misfit(sample.profile) for sample in samples)
     floor = sum(least_misfit(own.profile, own.outside - own.inside) for own in samples)
-    bins = sum(len(sample.profile.value) for sample in samples)
     # Like holes misfit alike, so what noise does not explain does not average out.
     unexplained = max(misfits.min(), floor) - from_noise
     # A rough edge is shaped by the part, by a bevel or a shadow, which can mimic any camera.
     freedom = np.interp(unexplained / (floor - from_noise + 1e-30), _ROUGH, (_MISFIT_FREEDOM, 0.5))
-    variance = from_noise / bins + unexplained / freedom
+    variance = np.mean([own.profile.noise for own in samples]) + unexplained / freedom
     return np.asarray(np.exp((misfits.min() - misfits) / (2 * variance)))
 
 

@@ -10,6 +10,8 @@ from ovalis.arrays import Array, Pixels
 from ovalis.synthetic.textures import photograph
 
 CAMERAS = ("linear", "srgb", "clipped", "sharpened")
+SAMPLES = 2
+"""Across a pixel. A lens blurs before the pixels gather the light, so the light is given finer."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,10 @@ class Sensor:
         )
 
     def photograph(self, light: Array, rng: Generator) -> Pixels:
-        """The 8-bit picture of (H, W) linear light."""
-        light = cv2.GaussianBlur(light.astype(np.float32), (0, 0), self.blur) * self.exposure
+        """The 8-bit picture of linear light that has `SAMPLES` values across each pixel."""
+        light = cv2.GaussianBlur(light.astype(np.float32), (0, 0), self.blur * SAMPLES)
+        size = light.shape[1] // SAMPLES, light.shape[0] // SAMPLES
+        light = cv2.resize(light, size, interpolation=cv2.INTER_AREA) * self.exposure
         grain = rng.standard_normal(light.shape, np.float32) * self.noise
         stored = (light + grain * np.sqrt(0.25 + 0.75 * light.clip(0, 1))).clip(0, 1)
         if self.srgb:  # IEC 61966-2-1

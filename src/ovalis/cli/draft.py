@@ -13,6 +13,7 @@ from ovalis.cli.filters import files_among
 from ovalis.errors import OvalisError
 from ovalis.gauging.calibration import Calibration
 from ovalis.gauging.millimetres import Scale
+from ovalis.gauging.summary import counted
 from ovalis.inspection.draft import make_draft
 from ovalis.inspection.drawings import DRAWING_SUFFIXES, draft_from_drawing
 from ovalis.inspection.master import with_master
@@ -94,4 +95,6 @@ def _from_photographs(
         notes.append(
             f"Left out {len(own)}, {reason}: at {' '.join(own[:_MOST_PLACES_SHOWN])}{more}"
         )
+    if rough := sum(hole.count for hole in draft.spec.holes if hole.rough):
+        notes.append(f"Rough on {counted(rough, 'hole')}: flaws there must be larger to be seen")
     return draft.spec, notes

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from ovalis.arrays import Array, Pixels
-from ovalis.fitting.subpixel import fit_in_linear_light
-from ovalis.fitting.tone import Tone
+from ovalis.fitting.subpixel import Seen, fit_as_seen
+from ovalis.fitting.tone import Tone, read_tone
 from ovalis.geometry import Ellipses
 from ovalis.pixels import to_8_bit, to_grey
 
@@ -19,6 +19,8 @@ class Picture:
         self.pixels, self.threads = pixels, threads
         self.gamma = gamma
         """The tone curve that the file or the user states, if either does."""
+        self.fits: list[Seen] = []
+        """What `fit` has found, for an inspection to go on from."""
         self.tone: Tone | None = None
         """The camera's tone, once `fit` has had an edge to read it from."""
         self._halved: dict[int, Pixels] = {}
@@ -36,10 +38,12 @@ class Picture:
     def fit(self, ellipses: Ellipses) -> Ellipses:
         """Fit outlines to their edges as `fit_outlines` does, with one tone for the whole picture."""
         pixels = self.grey if len(ellipses) else self.pixels
-        fit, tone = fit_in_linear_light(pixels, ellipses, self.threads, self.tone, self.gamma)
-        if fit.fitted.any():
+        seen = fit_as_seen(pixels, ellipses.params, self.threads)
+        tone = self.tone or read_tone(pixels, seen.edges, self.gamma)
+        if seen.fitted.any():
             self.tone = tone
-        return fit
+            self.fits.append(seen)
+        return seen.in_linear_light(ellipses, tone)
 
     @cached_property
     def eight_bit(self) -> Pixels:

@@ -64,6 +64,11 @@ class Seen(NamedTuple):
         params[:, 2:4] += np.maximum(correction.shift, -_MOST_SHRINKAGE * params[:, 3])[:, None]
         return params, correction
 
+    def in_linear_light(self, rows: Ellipses, tone: Tone) -> Ellipses:
+        """`rows` with their `corrected` shapes and the fit's columns."""
+        params, correction = self.corrected(tone)
+        return self.as_ellipses(rows, params, correction.doubt)
+
     def as_ellipses(self, rows: Ellipses, params: Floats, doubt: Floats) -> Ellipses:
         """`rows` with these shapes and the fit's columns. `doubt` adds to the diameter's error."""
         quality = self.quality
@@ -80,39 +85,26 @@ def fit_outlines(pixels: Pixels, ellipses: Ellipses, threads: int) -> Ellipses:
 
     Where there is no clean edge the ellipse stays as it was, `fitted` is False and the rest NaN.
     """
-    return fit_in_linear_light(pixels, ellipses, threads)[0]
-
-
-def fit_in_linear_light(
-    pixels: Pixels,
-    ellipses: Ellipses,
-    threads: int,
-    tone: Tone | None = None,
-    gamma: float | None = None,
-) -> tuple[Ellipses, Tone]:
-    """The result of `fit_outlines`, and the camera's tone that was undone.
-
-    That is read from these edges unless it is given; `gamma` is as for `read_tone`.
-    """
     grey = to_grey(pixels).astype(np.float32, copy=False) if len(ellipses) else pixels
     seen = fit_as_seen(grey, ellipses.params, threads)
-    tone = tone or read_tone(grey, seen.edges, gamma)
-    params, correction = seen.corrected(tone)
-    return seen.as_ellipses(ellipses, params, correction.doubt), tone
+    return seen.in_linear_light(ellipses, read_tone(grey, seen.edges))
 
 
-def fit_as_seen(grey: Array, start: Floats, threads: int) -> Seen:
-    """Fit (N, 5) rough outlines to the edges of a float32 picture."""
+def fit_as_seen(grey: Array, start: Floats, threads: int, roughness: float = 1.0) -> Seen:
+    """Fit (N, 5) rough outlines to the edges of a float32 picture.
+
+    An edge is accepted if it is up to `roughness` times as rough as usual.
+    """
     frames = to_frames(start)
     table = np.full((len(start), _QUALITY_FIELDS), np.nan)
     if len(start) and min(grey.shape) >= _SMALLEST_IMAGE:
         spans = row_spans(len(start), threads)
-        map_threads(lambda span: _fit_rows(grey, frames, table, *span), spans, threads)
+        map_threads(lambda span: _fit_rows(grey, frames, table, roughness, *span), spans, threads)
 
     quality, diameter = Quality(*table.T), 2 * np.sqrt(start[:, 2] * start[:, 3])
     least_coverage = np.maximum(_LEAST_COVERAGE, _LEAST_COVERAGE_IN_VIEW * quality.in_view)
     fitted = (quality.coverage >= least_coverage) & np.isfinite(quality.diameter_se)
-    fitted &= quality.residual < _MOST_RESIDUAL_PX + _MOST_RESIDUAL_SHARE * diameter
+    fitted &= quality.residual < roughness * (_MOST_RESIDUAL_PX + _MOST_RESIDUAL_SHARE * diameter)
     params = start.copy()
     params[fitted] = from_frames(frames[fitted])
     fitted &= iou(params, start) > _LEAST_IOU
@@ -134,13 +126,15 @@ def from_frames(frames: Floats) -> Floats:
 
 
 @kernel
-def _fit_rows(grey: Array, frames: Floats, table: Floats, start: int, stop: int) -> None:
+def _fit_rows(
+    grey: Array, frames: Floats, table: Floats, roughness: float, start: int, stop: int
+) -> None:
     """Fit these rows of `frames` in place, and write each one's `Quality` into `table`."""
     for row in range(start, stop):
         diameter = frames[row, XX] + frames[row, YY]
         if diameter < _LARGEST_DIAMETER * (grey.shape[0] + grey.shape[1]):
             edge = capture_edge(grey, frames[row])
-            if edge.scatter < _MOST_SCATTER_PX + _MOST_SCATTER_SHARE * diameter:
+            if edge.scatter < roughness * (_MOST_SCATTER_PX + _MOST_SCATTER_SHARE * diameter):
                 quality = fit_edge_model(grey, frames[row], edge)
                 for field in range(_QUALITY_FIELDS):
                     table[row, field] = quality[field]

@@ -33,6 +33,7 @@ SRGB = 1.0
 _SRGB_GAMMA = 2.2  # the plain exponent that is nearest to sRGB
 
 _WHITES = np.array([1, 255, 1023, 4095, 16383, 65535])
+_ABOVE_WHITE = 1.2  # the most that a fit's level overshoots it
 _CLIPPED = 0.982  # of white; JPEG leaves a clipped area at 251 to 255
 _CRUSHED = 0.004  # of white
 
@@ -52,7 +53,7 @@ _DIRECTIONS = np.array([np.cos(np.arange(12)), np.sin(np.arange(12))])  # uneven
 # What is expected of a camera.
 _CURVES = np.arange(-8, 41) / 20
 _USUAL_ODDS = (0.55, 0.35)  # of a linear camera and an sRGB one; other curves share the rest
-_JPEG_ODDS = 6  # the factor for sRGB in a JPEG, whose standard has that curve
+_JPEG_ODDS = 10  # the factor for sRGB in a JPEG, whose standard has that curve
 _STATED_ODDS = 0.95  # of the curve that a file or a spec states
 _OTHER_CURVES = 0.3  # their standard deviation about sRGB
 _MIDDLE = (0.35, 0.55)  # the quantiles that give the curve, which is linear if nothing is known
@@ -81,6 +82,7 @@ _GAIN_PER_OVERSHOOT = 3
 _SHIFT_PRECISION = 20  # the weight of a shift whose skew is just as large as its misfit
 
 # Standard errors of an edge's place that remain.
+_LENS_DOUBT = 0.006  # of the blur, in diameter: no edge is quite the fit's Gaussian
 _CURVE_DOUBT = 0.02  # of the correction
 _CLIPPING_DOUBT = 0.7  # of the blur
 _SHARPENING_DOUBT = 0.25  # of the blur, for each unit of overshoot
@@ -158,8 +160,7 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     """
     if gamma is not None and not 0 < gamma < math.inf:
         raise OvalisError(f"Gamma is an exponent such as 1 or 2.2, not {gamma:g}")
-    brightest = float(np.maximum(edges.inside, edges.outside).max(initial=1e-9))
-    white = float(next((top for top in _WHITES if brightest < 1.2 * top), brightest))
+    white = white_of(edges)
     sides = _clipped_side(edges, white)
     clear = _samples(grey, edges, sides == 0, white, _MOST_SAMPLES)
     suspects = _samples(grey, edges, sides != 0, white, _FEWEST_SAMPLES)
@@ -167,7 +168,9 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     jpeg = jpeg_sign(grey, _points_on(edges))
     clipping = (0.0, 0.0) if suspects else _UNREAD_CLIPPING
     if cut:
-        clipping = _weigh_exposures(cut, _expected_curves(clear, gamma, jpeg)[_nearest_curve(LINEAR)])
+        clipping = _weigh_exposures(
+            cut, _expected_curves(clear, gamma, jpeg)[_nearest_curve(LINEAR)]
+        )
     clear += [sample for sample in suspects if not (sample.clipped and any(clipping))]
     chances, gain, overshoot = _expected_curves(clear, gamma, jpeg), 1.0, 0.0
     if clear:
@@ -175,6 +178,12 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     curve = _mean_quantile(_CURVES, chances, _MIDDLE)
     curve_error = _mean_quantile(np.abs(_CURVES - curve), chances, _TWO_ERRORS) / 2
     return Tone(white, curve, curve_error, gain, overshoot, *clipping)
+
+
+def white_of(edges: Edges) -> float:
+    """The value of white in a picture with these edges, whatever its type."""
+    brightest = float(np.maximum(edges.inside, edges.outside).max(initial=1e-9))
+    return float(next((top for top in _WHITES if brightest < _ABOVE_WHITE * top), brightest))
 
 
 def correct(edges: Edges, tone: Tone) -> Correction:
@@ -190,7 +199,7 @@ def correct(edges: Edges, tone: Tone) -> Correction:
     from_sharpening += 2 * tone.overshoot * _HALO_AREA / edges.diameter
     return Correction(
         np.where(side != 0, side * tone.clipping * edges.blur, shift),
-        np.where(side != 0, 0.0, from_curve),
+        np.hypot(np.where(side != 0, 0.0, from_curve), _LENS_DOUBT * edges.blur),
         2 * np.abs(side) * tone.clipping_error * edges.blur,
         from_sharpening,
     )
@@ -229,7 +238,7 @@ def _points_on(edges: Edges) -> Floats:
     """(N, 2) points round the first few outlines."""
     frames = edges.frames[:_FEWEST_SAMPLES]
     spokes = frames[:, [XX, XY, XY, YY]].reshape(-1, 2, 2) @ _DIRECTIONS
-    return (frames[:, [CX, CY], None] + spokes).swapaxes(1, 2).reshape(-1, 2)
+    return np.reshape((frames[:, [CX, CY], None] + spokes).swapaxes(1, 2), (-1, 2))
 
 
 def _nearest_curve(curve: float) -> int:

@@ -128,11 +128,12 @@ def obstruction(
     contrast: float,
     grain: float,
     speck: float,
+    strictness: float,
 ) -> tuple[float, float]:
     """The open share of a bore, and how many pixels past the edge's blur the rest reaches.
 
-    `floor`, `contrast` and `grain` are from `trace_edge`. Dust is passed over, and so is any speck
-    that is clear of the edge and under `speck` pixels across.
+    `floor`, `contrast` and `grain` are from `trace_edge`, and `strictness` is as there. Dust is
+    passed over, and so is any speck that is clear of the edge and under `speck` pixels across.
     """
     a, b = semi_axes(frame)
     margin = min(_EDGE_BLURS * blur + _EDGE_PX, 0.6 * b)
@@ -144,8 +145,8 @@ def obstruction(
     # With a border of one pixel, so that every pixel has eight neighbours.
     closure, depth = np.zeros((height + 2, width + 2)), np.zeros((height + 2, width + 2))
     least, area, closed = max(_CLOSED, _CLOSED_NOISES * grain), 0, 0
-    towards = min(least, 0.5) - light.strictness / 2
-    away = max(least, _CLOSED_OTHER_WAY) - light.strictness / 2
+    towards = min(least, 0.5) - strictness / 2
+    away = max(least, _CLOSED_OTHER_WAY) - strictness / 2
     for i in range(height):
         for j in range(width):
             dx, dy = left + j - frame[CX], top + i - frame[CY]

@@ -16,9 +16,12 @@ from ovalis.inspection.spec import CameraSpec
 
 # Drift is the largest change in the log of a level, or half that of the blur. All are empirical.
 _SAME_LOOK = 0.25  # the most drift of the same camera in the same light
+_UNCHANGED = 0.1  # the same, if the edges seem to show another curve
 _NO_DRIFT = 0.02  # noise alone gives this much
 _DOUBT_PER_DRIFT = 6  # the share of the doubt that comes back after a master part removed it
-_LEVEL_FLOOR = 0.02  # of white, added to a level so that the noise of black is no drift
+# Added to a level, as a share of white, and to the blur in pixels, so that noise is no drift.
+_FINE_FLOORS = (0.02, 0.0)  # for a master part's offset
+_COARSE_FLOORS = (0.1, 0.7)  # for telling cameras apart
 SURE_CURVE = 0.05  # a standard error
 _OTHER_CURVE = 0.5  # a difference between curves
 _TONE_FIELDS = ("curve", "curve_error", "gain", "overshoot", "clipping", "clipping_error")
@@ -45,16 +48,16 @@ def size_outlines(grey: Array, seen: Seen, known: CameraSpec | None, gamma: floa
             np.median(np.sort([edges.inside, edges.outside], axis=0), axis=1) / tone.white
         )
         look = {"dark": dark, "bright": bright, "blur": np.median(edges.blur)}
+    alike = False
     if known and look:
-        drift = _drift(look, known)
-        if tone.curve_error < SURE_CURVE and abs(tone.curve - known.curve) > _OTHER_CURVE:
-            drift = math.inf
-        if drift < _SAME_LOOK:
-            tone = Tone(tone.white, *(getattr(known, name) for name in _TONE_FIELDS))
+        drift, change = _drift(look, known, _FINE_FLOORS), _drift(look, known, _COARSE_FLOORS)
+        contradicts = tone.curve_error < SURE_CURVE and abs(tone.curve - known.curve) > _OTHER_CURVE
+        alike = change < (_UNCHANGED if contradicts else _SAME_LOOK)
+        tone = known_tone(known, tone.white) if alike else tone
     params, correction = seen.corrected(tone)
 
     from_master = np.zeros(len(params))
-    if known and known.offset is not None and drift < _SAME_LOOK:
+    if known and known.offset is not None and alike:
         bright_inside = np.sign(np.nan_to_num(seen.quality.inside - seen.quality.outside))
         params[:, 2:4] -= np.minimum(bright_inside * known.offset, params[:, 3])[:, None] / 2
         share = min(_DOUBT_PER_DRIFT * max(drift - _NO_DRIFT, 0), 1)
@@ -69,7 +72,13 @@ def size_outlines(grey: Array, seen: Seen, known: CameraSpec | None, gamma: floa
     return Sizing(params, correction, from_master, tone, camera)
 
 
-def _drift(look: dict[str, float], known: CameraSpec) -> float:
+def known_tone(camera: CameraSpec, white: float) -> Tone:
+    """The tone that a spec keeps."""
+    return Tone(white, *(getattr(camera, name) for name in _TONE_FIELDS))
+
+
+def _drift(look: dict[str, float], known: CameraSpec, floors: tuple[float, float]) -> float:
     levels = np.array([[look["dark"], look["bright"]], [known.dark, known.bright]])
-    now, then = np.log(levels.clip(0) + _LEVEL_FLOOR)
-    return float(max(*np.abs(now - then), abs(math.log(look["blur"] / known.blur)) / 2))
+    now, then = np.log(levels.clip(0) + floors[0])
+    softer = math.hypot(look["blur"], floors[1]) / math.hypot(known.blur, floors[1])
+    return float(max(*np.abs(now - then), abs(math.log(softer)) / 2))

@@ -1,65 +1,46 @@
-"""Drafting a spec from photographs of good parts.
-
-The draft is tried on copies of the photograph that are moved and given noise. A rim that does not
-measure alike in all of them is left out, and the limits cover the rest. Constants are empirical.
-"""
+"""Drafting a spec from photographs of good parts. Constants are empirical."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 
 from ovalis.api import Detector
-from ovalis.arrays import Bools, Floats, Pixels
+from ovalis.arrays import Floats, Pixels
 from ovalis.drawing import FLAW, GOOD, draw
 from ovalis.errors import OvalisError
 from ovalis.gauging.calibration import Calibration
-from ovalis.gauging.millimetres import Scale, points_to_plane, to_plane
+from ovalis.gauging.millimetres import Scale, points_to_plane
+from ovalis.gauging.regions import RegionsLike, as_regions, region_numbers
 from ovalis.geometry import Ellipses
-from ovalis.geometry.gaussian import half_sides, mahalanobis
-from ovalis.inspection import tolerances
+from ovalis.inspection import tolerances, trials
 from ovalis.inspection.camera import SURE_CURVE
+from ovalis.inspection.candidates import (
+    BORDER_PX,
+    PLAIN_CLEAN,
+    LeftOut,
+    choose,
+    trial_spec,
+    with_bores,
+)
 from ovalis.inspection.readings import Readings, take_readings
+from ovalis.inspection.rough import rough_depths, rough_lines, with_rough_stretches
 from ovalis.inspection.scene import Scene
 from ovalis.inspection.slots import Slots
-from ovalis.inspection.spec import HoleSpec, RimSpec, Spec
+from ovalis.inspection.spec import HoleSpec, Spec
 from ovalis.inspection.tolerances import Observed, rounded
 from ovalis.io.images import ImageLike
 
-_MOVES = ((2, -3), (-2.5, 1.5), (3.3, 2.7), (-1.8, -3.4), (0.5, 4), (-4, 0), (1.2, -0.6))  # px
-_NOISE = 3 / 255  # of the picture's brightest value
-_BORDER_PX = 10  # a hole this near the border leaves the picture when the part moves a little
-_PLAIN_CLEAN = 0.8  # the share of a plain hole's edge that is clean
+_COPIES = 5
+_COPIES_IF_ROUGH = 10
+_STRICTNESS = 0.1  # of the contrast; what comes this near to being a flaw may be one next time
 _IGNORED_SCORE = 0.4  # of the model's threshold: what scores more may be found another time
-_SAME_THING = 0.15  # of a diameter, in place and size, between two sightings of an ignored thing
-_STRICTNESS = 0.07  # of the contrast; what comes this near to being a flaw may be one next time
+_SAME_THING = 0.3  # of a diameter, in place and size, between two sightings of an ignored thing
 _COVERAGE_MARGIN = 0.15
-
-# A rim that can be gauged varies by at most this many pixels, plus this share of its diameter.
-_STEADY_PX = 0.8
-_STEADY_SHARE = 0.015
-_LEAST_COVERAGE = 0.45
-# One that is not the bore must do better.
-_GOOD_COVERAGE = 0.7
-_GOOD_EDGE_PX = 2.5
-_SPECK = 0.4  # of the next rim's diameter
-
-_NO_EDGE = "no clean edge"
-_NEAR_BORDER = "at the border of the image"
-_ENCLOSES = "surrounds other holes"
-_UNSTEADY = "does not measure alike when the picture moves"
-_UNCALIBRATED = "not measured in every picture, or beyond the calibrated area"
-
-
-class LeftOut(NamedTuple):
-    """A round thing that the draft does not gauge."""
-
-    outline: Floats
-    """cx, cy, a, b and theta, in pixels."""
-    reason: str
+_AREA_STEP = 4  # px between the points that outline the area
 
 
 @dataclass(frozen=True)
@@ -69,12 +50,21 @@ class Draft:
     spec: Spec
     gauged: Ellipses
     left_out: list[LeftOut]
+    rough: list[Floats]
+    """The stretches of gauged rims that have leeway, as lines in pixels."""
 
     def overlay(self, pixels: Pixels) -> Pixels:
         """The first picture in RGB, with the gauged rims green and those left out yellow."""
         outlines = Ellipses([*self.gauged.params, *(own.outline for own in self.left_out)])
         colours = [GOOD] * len(self.gauged) + [FLAW] * len(self.left_out)
-        return draw(pixels, outlines, colours, [("gauged", GOOD), ("left out", FLAW)])
+        return draw(
+            pixels,
+            outlines,
+            colours,
+            [("gauged", GOOD), ("left out, or rough", FLAW)],
+            None,
+            self.rough,
+        )
 
 
 def draft_spec(
@@ -121,9 +111,8 @@ def make_draft(
     detector, gamma = detector or Detector(), filters.get("gamma")
     scenes = [Scene.of(own, detector, scale, gamma) for own in images]
     first, parts = scenes[0], len(scenes)
-    outer = filters.pop("rims", "all") == "outer"
-    chosen = detector(images[0], scale=scale, rims="outer" if outer else "all", **filters)
-    if not len(chosen):
+    found = detector(images[0], scale=scale, **filters)
+    if not len(found):
         raise OvalisError("No hole was found, so there is nothing to draft a spec from")
     base = Spec(
         unit="px" if scale is None else "mm",
@@ -131,120 +120,54 @@ def make_draft(
         gamma=gamma,
         holes=[HoleSpec(diameter=1, tolerance=1, count=1)],
     )
-    objects, left_out = _candidates(chosen, first.picture.grey.shape)
-    plain = np.zeros(0, bool)
-    if objects:
-        objects, plain, camera = _find_bores(first, base, objects, may_be_plain=not outer)
-        base = base.model_copy(update={"camera": camera})
+    candidates, left_out = choose(found, first.picture.grey.shape, filters.get("rims") != "outer")
+    if candidates:
+        readings = take_readings(first, Slots.of(trial_spec(base, candidates, first)))
+        candidates = with_bores(candidates, readings)
+        base = base.model_copy(update={"camera": readings.camera})
     rng = np.random.default_rng(0)
-    scenes += [_moved(first, detector, move, rng) for move in _MOVES]
+    copies = _COPIES if all(own.plain for own in candidates) else _COPIES_IF_ROUGH
+    scenes += [trials.moved_copy(first, detector, number, rng) for number in range(copies)]
 
-    while (
-        True
-    ):  # until every rim that is left holds, since dropping one changes what the others see
-        if not objects:
-            reasons = ", ".join(dict.fromkeys(own.reason for own in left_out))
-            raise OvalisError(f"None of the {len(left_out)} round things can be gauged: {reasons}")
-        slots = Slots.of(_trial_spec(base, objects, plain, first))
-        pictures = [take_readings(scene, slots, _STRICTNESS) for scene in scenes]
+    # Dropping a rim changes what the others are compared with, so each time all are tried again.
+    while candidates:
+        trial = trial_spec(base, candidates, first)
+        pictures = _readings(scenes, trial, _STRICTNESS)
         _check_same_part(pictures[:parts], images)
-        observed = Observed.of(pictures)
-        reasons_by_slot = _why_unfit(observed, slots, parts)
-        still_plain = plain & (observed.open_share[:, slots.is_hole] == 1).all(axis=0)
-        if not any(reasons_by_slot) and (still_plain == plain).all():
-            break
-        objects, plain = _without(objects, still_plain, reasons_by_slot, left_out)
-    spec = _finished(base, pictures, observed, parts, detector, filters)
-    return Draft(spec, pictures[0].outlines[pictures[0].part == 0], left_out)
-
-
-def _candidates(chosen: Ellipses, shape: tuple[int, ...]) -> tuple[list[Floats], list[LeftOut]]:
-    """Each object's usable rims from the innermost, and the objects that have none."""
-    centres, reach = chosen.params[:, :2], half_sides(chosen.params) + _BORDER_PX
-    clear = ((centres > reach) & (centres + reach < shape[::-1])).all(axis=1)
-    reasons = np.where(clear, np.where(chosen.fitted, "", _NO_EDGE), _NEAR_BORDER).astype(object)
-    if not (reasons == "").any():  # the part fills the picture, so it is not going to move
-        reasons[chosen.fitted & ~chosen.cut] = ""
-    usable = np.flatnonzero(reasons == "")
-    objects, left_out = [], []
-    for number in np.unique(chosen.object):
-        rows = np.flatnonzero(chosen.object == number)
-        rows = rows[np.argsort(chosen.diameter[rows])]
-        own = rows[reasons[rows] == ""]
-        others = chosen.params[usable[chosen.object[usable] != number]]
-        if len(own) and (mahalanobis(chosen.params[own[0]], others[:, :2]) < 1).any():
-            left_out.append(LeftOut(chosen.params[own[0]], _ENCLOSES))
-        elif len(own):
-            objects.append(chosen.params[own])
-        else:
-            left_out.append(LeftOut(chosen.params[rows[0]], reasons[rows[0]]))
-    return objects, left_out
-
-
-def _trial_spec(base: Spec, objects: list[Floats], plain: Bools, scene: Scene) -> Spec:
-    """An entry for each object, at its place in the first picture."""
-    holes, pixels = [], []
-    for rims, is_plain in zip(objects, plain, strict=True):
-        x, y, a, b, _ = to_plane(rims, scene.scale).T
-        diameters = 2 * np.sqrt(a * b)
-        pixels.append(float(diameters[0] / (2 * np.sqrt(rims[0, 2] * rims[0, 3]))))
-        step = scene.contrast(rims)
-        keys: list[dict[str, Any]] = [
-            {"diameter": size, "tolerance": pixels[-1], "polarity": "bright" if up else "dark"}
-            for size, up in zip(diameters.tolist(), step > 0, strict=True)
-        ]
-        others = [RimSpec(**own, concentricity=pixels[-1]) for own in keys[1:]]
-        place, least = (x[0], y[0]), None if is_plain else 0.0
-        holes.append(
-            HoleSpec(**keys[0], count=1, positions=[place], min_open=least, other_rims=others)
+        depths = rough_depths(pictures)
+        reasons = trials.why_unfit(pictures, parts, depths.max(axis=2) > 0)
+        before, candidates = (
+            [own.plain for own in candidates],
+            trials.still_plain(candidates, pictures),
         )
-    # The other outlines tell the pattern's turn where its holes alone do not.
-    ignore = scene.others(np.array([rims[0] for rims in objects]), scene.sure)
-    settings = {
-        "holes": holes,
-        "position_tolerance": float(np.median(pixels)),
-        "ignore": ignore.tolist(),
-    }
-    return base.model_copy(update=settings)
+        if not any(reasons) and before == [own.plain for own in candidates]:
+            if depths.any() and (len(candidates) > 1 or trial.ignore):  # one hole shows no turn
+                rough = with_rough_stretches(trial, depths, float(np.median(pictures[0].pixel)))
+                pictures = _readings(scenes, rough, _STRICTNESS)
+            spec, middle = _finished(base, pictures, parts, detector, filters.get("region"))
+            checks = _readings(scenes[: parts + 2], spec, 0.0)
+            if not any(reasons := trials.why_failing(checks, pictures[0], middle)):
+                gauged = checks[0].outlines[checks[0].part == 0]
+                return Draft(spec, gauged, left_out, rough_lines(checks[0]))
+        candidates, dropped = trials.without(candidates, reasons)
+        left_out += dropped
+    causes = ", ".join(dict.fromkeys(own.reason for own in left_out))
+    raise OvalisError(f"None of the {len(left_out)} round things can be gauged: {causes}")
 
 
-def _find_bores(
-    scene: Scene, base: Spec, objects: list[Floats], may_be_plain: bool
-) -> tuple[list[Floats], Bools, Any]:
-    """The objects with any bore that the detector missed, which are plain, and the camera's look."""
-    every = np.full(len(objects), may_be_plain)
-    readings = take_readings(scene, Slots.of(_trial_spec(base, objects, every, scene)))
-    slots, edges = readings.slots, readings.edges
-    plain, objects = np.zeros(len(objects), bool), list(objects)
-    clean = (edges.open_share == 1) & (edges.clean > _PLAIN_CLEAN) & (readings.part == 0)
-    for row in np.flatnonzero(clean & slots.is_plain[readings.slot]):
-        number = int(slots.is_hole[: readings.slot[row]].sum())
-        bore, rims = readings.outlines.params[row], objects[number]
-        plain[number] = True
-        objects[number] = np.vstack([bore, rims[rims[:, 3] > bore[3] + 2 * _STEADY_PX]])
-    return objects, plain, readings.camera
-
-
-def _moved(
-    scene: Scene, detector: Detector, move: tuple[float, float], rng: np.random.Generator
-) -> Scene:
-    """The same picture as the camera might take it next."""
-    pixels = scene.picture.pixels
-    shift = np.array([[1, 0, move[0]], [0, 1, move[1]]], float)
-    size, top = pixels.shape[1::-1], float(pixels.max())
-    moved = cv2.warpAffine(pixels.astype(np.float32), shift, size, borderMode=cv2.BORDER_REFLECT)
-    noise = rng.standard_normal(pixels.shape[:2], np.float32) * (_NOISE * top)
-    moved = moved + (noise[..., None] if pixels.ndim == 3 else noise)
-    if pixels.dtype.kind == "u":
-        moved = moved.round().clip(0, np.iinfo(pixels.dtype).max).astype(pixels.dtype)
-    return Scene.of(moved, detector, scene.scale, scene.picture.gamma)
+def _readings(scenes: list[Scene], spec: Spec, strictness: float) -> list[Readings]:
+    slots = Slots.of(spec)
+    return [take_readings(scene, slots, strictness) for scene in scenes]
 
 
 def _check_same_part(pictures: list[Readings], images: list[ImageLike]) -> None:
+    first = pictures[0]
+    clean = first.slot[first.slots.is_hole[first.slot] & (first.edges.clean > PLAIN_CLEAN)]
+    holes = first.slot[first.slots.is_hole[first.slot]]
     for number, (own, image) in enumerate(zip(pictures[1:], images[1:], strict=True), 2):
-        found = (own.slots.is_hole[own.slot] & (own.part == 0)).sum()
-        wanted = own.slots.is_hole.sum()
-        if (found < wanted and not own.slots.spec.ignore) or found < wanted / 2:
+        seen = own.slot[own.part == 0]
+        found, wanted = np.isin(holes, seen).sum(), len(holes)
+        if found < wanted / 2 or not np.isin(clean, seen).all():
             name = image if isinstance(image, str | os.PathLike) else f"Image {number}"
             raise OvalisError(
                 f"{name} shows {found} of the {wanted} holes of the first image. "
@@ -252,62 +175,23 @@ def _check_same_part(pictures: list[Readings], images: list[ImageLike]) -> None:
             )
 
 
-def _why_unfit(observed: Observed, slots: Slots, parts: int) -> list[str]:
-    """For each slot, why it cannot be gauged, or ""."""
-    copies = observed.only([0, *range(parts, len(observed.pixel))], slice(None))
-    allowed = _STEADY_PX * copies.pixel[0] + _STEADY_SHARE * copies.diameter[0]
-    wander = np.hypot(np.ptp(copies.x, axis=0), np.ptp(copies.y, axis=0))
-    steady = np.maximum(np.ptp(copies.diameter, axis=0), wander) < allowed
-    steady &= np.ptp(observed.polarity, axis=0) == 0
-    reasons = np.where(steady, "", _UNSTEADY).astype(object)
-    reasons[observed.coverage.min(axis=0) < _LEAST_COVERAGE] = _NO_EDGE
-    rough = np.maximum(observed.burr, observed.chip).max(axis=0) > _GOOD_EDGE_PX * copies.pixel[0]
-    rough |= observed.coverage.min(axis=0) < _GOOD_COVERAGE
-    rough |= np.maximum(np.ptp(copies.diameter, axis=0), wander) > allowed / 2
-    speck = slots.diameter < _SPECK * np.where(
-        np.roll(slots.is_hole, -1), 0, np.roll(slots.diameter, -1)
-    )
-    reasons[rough & (speck | ~slots.is_hole)] = _NO_EDGE
-    reasons[np.isnan(observed.diameter[:parts]).any(axis=0)] = _UNCALIBRATED
-    return list(reasons)
-
-
-def _without(
-    objects: list[Floats], plain: Bools, reasons: list[str], left_out: list[LeftOut]
-) -> tuple[list[Floats], Bools]:
-    """Drop the rims that have a reason. An object that loses them all joins `left_out`."""
-    kept, still_plain, start = [], [], 0
-    for rims, is_plain in zip(objects, plain, strict=True):
-        own, start = np.array(reasons[start : start + len(rims)]), start + len(rims)
-        if own[0] and len(rims) > 1:  # the next rim is now the bore, and is judged as one
-            kept.append(rims[1:])
-            still_plain.append(False)
-        elif not own[0]:
-            kept.append(rims[own == ""])
-            still_plain.append(is_plain)
-        else:
-            left_out.append(LeftOut(rims[0], str(own[0])))
-    return kept, np.array(still_plain, bool)
-
-
 def _finished(
     base: Spec,
     pictures: list[Readings],
-    observed: Observed,
     parts: int,
     detector: Detector,
-    filters: dict[str, Any],
-) -> Spec:
-    """The spec with its limits, about the middle of its holes."""
+    region: RegionsLike,
+) -> tuple[Spec, complex]:
+    """The spec with its limits, and its origin: the middle of its holes in the first picture."""
+    observed = Observed.of(pictures)
     slots, pixel = pictures[0].slots, float(np.median(observed.pixel))
     places = slots.place + (observed.x + 1j * observed.y)[:parts].mean(axis=0)
     middle = places[slots.is_hole].mean()
-    objects = np.split(np.arange(len(places)), np.flatnonzero(slots.is_hole)[1:])
     ignore = _ignored(pictures, _IGNORED_SCORE * detector.card.threshold)
     ignore[:, :2] -= middle.real, middle.imag
-    area = _area(pictures[0], filters.get("region") is not None, bool(len(ignore)))
+    area = _area(pictures[0].scene, region) if region is not None or len(ignore) else None
     coverage = np.maximum(observed.coverage, observed.clean).min() - _COVERAGE_MARGIN
-    return Spec(
+    spec = Spec(
         **base.model_dump(include={"unit", "mm_per_px", "gamma"}),
         camera=base.camera if _tone_is_doubtful(pictures[0]) else None,
         position_tolerance=tolerances.position_tolerance(
@@ -316,13 +200,17 @@ def _finished(
         min_coverage=min(round(float(coverage), 2), base.min_coverage),
         ignore=rounded(ignore, pixel),
         area=None if area is None else rounded(area - (middle.real, middle.imag), pixel),
-        holes=tolerances.draft_holes(observed, parts, objects, places - middle, slots.is_plain),
+        holes=tolerances.draft_holes(observed, parts, slots, places - middle),
     )
+    return spec, complex(middle)
 
 
 def _tone_is_doubtful(own: Readings) -> bool:
+    """Only the plain holes of a linear camera show it beyond doubt in every picture."""
     distorted = own.doubts.clipping.any() or own.doubts.sharpening.any()
-    return bool(distorted or (own.camera and own.camera.curve_error > SURE_CURVE))
+    plain = own.slots.is_plain[own.slots.is_hole].all()
+    linear = own.camera and own.camera.curve == 0 and own.camera.curve_error < SURE_CURVE
+    return bool(distorted or not (plain and linear))
 
 
 def _ignored(pictures: list[Readings], least_score: float) -> Floats:
@@ -339,19 +227,14 @@ def _ignored(pictures: list[Readings], least_score: float) -> Floats:
     return known
 
 
-def _area(first: Readings, regional: bool, cluttered: bool) -> Floats | None:
-    """Where extra holes count, if not everywhere. What enters at the border was never seen good."""
-    if regional:
-        rims = first.outlines.params[first.part == 0]
-        corners = rims[:, None, :2] + 2 * rims[:, None, 2:3] * [(-1, -1), (1, -1), (1, 1), (-1, 1)]
-        corners = cv2.convexHull(corners.reshape(-1, 2).astype(np.float32))[:, 0]
-    elif cluttered:
-        height, width = first.scene.picture.grey.shape
-        corners = (
-            np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-            * (width - 2 * _BORDER_PX, height - 2 * _BORDER_PX)
-            + _BORDER_PX
-        )
-    else:
-        return None
-    return points_to_plane(corners.astype(float), first.scene.scale)
+def _area(scene: Scene, region: RegionsLike) -> Floats:
+    """The corners of where extra holes count. What enters at the border was never seen good."""
+    height, width = shape = scene.picture.grey.shape
+    inset = min(BORDER_PX, height // 4, width // 4)
+    y, x = np.mgrid[inset : height - inset : _AREA_STEP, inset : width - inset : _AREA_STEP]
+    points = np.column_stack([x.ravel(), y.ravel()]).astype(np.float64)
+    if region is not None:
+        inside = points[region_numbers(as_regions(region), points, shape) > 0]
+        points = inside if len(inside) and np.ptp(inside, axis=0).all() else points
+    corners = cv2.convexHull(points.astype(np.float32))[:, 0]
+    return points_to_plane(corners.astype(np.float64), scene.scale)

@@ -85,8 +85,8 @@ class Limits:
         self.patchy = self.coverage < slots.spec.min_coverage
 
     def _of(self, key: str, default: Floats | float) -> Floats:
-        given = np.array([getattr(edge, key, None) for edge in self.readings.slots.edges], float)
-        return np.where(np.isnan(given[self.readings.slot]), default, given[self.readings.slot])
+        given = self.readings.slots.given(key)[self.readings.slot]
+        return np.where(np.isnan(given), default, given)
 
     @property
     def broken(self) -> Bools:

@@ -22,13 +22,11 @@ class Light(NamedTuple):
     grey: Array
     table: Floats
     steps_per_value: float
-    strictness: float
-    """The share of an edge's contrast by which the thresholds for a flaw are lowered."""
 
     @staticmethod
-    def of(grey: Array, tone: Tone, strictness: float = 0.0) -> "Light":
+    def of(grey: Array, tone: Tone) -> "Light":
         """For a float32 picture."""
-        return Light(grey, _table(tone.curve), _TABLE_STEPS / tone.white, strictness)
+        return Light(grey, _table(tone.curve), _TABLE_STEPS / tone.white)
 
 
 @kernel

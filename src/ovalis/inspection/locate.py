@@ -21,6 +21,7 @@ _MOST_FAILED_PLACEMENTS = 8  # on one plate with surplus holes, before the searc
 _MOST_OF_A_PART = 0.75  # of its holes
 _CLEAR_GAP = 1.2  # times the widest spacing of neighbouring holes, between two parts
 _BESIDE_PX = 3  # outside a hole, where its part's material is looked up
+_CLEAN_COVERAGE = 0.75
 _IGNORED_SIZES = (0.25, 2.0)  # of an ignored thing's diameter: an outline in it is that thing
 
 # Dust, unless the spec has `ignore_below`. Shares are of the smallest hole's diameter.
@@ -87,7 +88,7 @@ def find_extras(
     for placement in placed if extra.any() else ():
         extra &= ~_is_ignored(scene, slots, placement)
     if spec.ignore:  # in a cluttered picture, only a clean edge makes a hole
-        extra &= found.fitted
+        extra &= found.coverage > _CLEAN_COVERAGE
     rows = np.flatnonzero(extra)
     if spec.area and placed:
         corners = np.array(spec.area) @ (1, 1j)

@@ -65,8 +65,8 @@ def with_master(
 
 def _offset(readings: Readings) -> tuple[float, float]:
     """Pixels by which a bright hole's diameter reads high, and the error of that for another hole."""
-    edges = [readings.slots.edges[slot] for slot in readings.slot]
-    true = np.array([getattr(edge, "master_diameter", None) or edge.diameter for edge in edges])
+    certified = readings.slots.given("master_diameter")
+    true = np.where(np.isnan(certified), readings.slots.diameter, certified)[readings.slot]
     offsets = (readings.diameter - true) / readings.pixel * np.sign(readings.edges.contrast)
     scatter = offsets.std(ddof=1) if len(offsets) > 1 else np.mean(readings.outlines.diameter_se)
     return float(offsets.mean()), max(float(scatter), _LEAST_ERROR)

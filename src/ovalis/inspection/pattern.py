@@ -23,8 +23,8 @@ _MOST_TRIALS = 120  # for each pair of anchors
 _LENGTH_TOLERANCES = 4  # by which a pair's distance may fit worse than the best pair's
 _MOST_LOOK_UPS = 40_000  # points, for all the trials of a pair; beyond it a sample goes first
 _SAMPLE = 100  # points
-_FINALISTS = 8
-_TIE = 0.15  # of the tolerance: placements whose mean gaps differ by less are equally good
+_FINALISTS = 12
+_TIE = 0.1  # of a missing hole; placements whose scores differ by less are equally good
 _ROUNDS = 25  # of reweighted fitting
 _SPREAD_MEDIANS = 1.5  # a hole this many median gaps from its place has half the weight
 _LEAST_SPREAD = 0.02  # of the tolerance
@@ -100,8 +100,7 @@ def place_pattern(pattern: Pattern, seen: Sightings) -> Placement | None:
                 placement = refine(
                     placement, pattern.points[used], seen.points[rows[used]], pattern.tolerance
                 )
-                misfits = seen.nearest(placement(pattern.points), pattern.diameters)[0]
-                finalists.append((float(misfits @ pattern.weights), placement))
+                finalists.append((_score(pattern, seen, placement), placement))
         if finalists and flipped == pattern.may_flip and settled_by_holes:
             best = min(finalists, key=lambda own: own[0])[1](pattern.points)
             rows = seen.nearest(best, pattern.diameters)[1]
@@ -110,10 +109,17 @@ def place_pattern(pattern: Pattern, seen: Sightings) -> Placement | None:
                 break
     if not finalists:
         return None
-    tie = min(_TIE * pattern.tolerance / pattern.gate * pattern.weights.sum(), _TIE)
-    least = min(misfit for misfit, _ in finalists)
-    equals = [placement for misfit, placement in finalists if misfit <= least + tie]
+    least = min(score for score, _ in finalists)
+    equals = [placement for score, placement in finalists if score <= least + _TIE]
     return min(equals, key=lambda own: (own.flipped, abs(np.angle(own.turn))))
+
+
+def _score(pattern: Pattern, seen: Sightings, placement: Placement) -> float:
+    """The misfits, and the holes' gaps again, which tell apart the placements of a regular grid."""
+    points = placement(pattern.points)
+    misfits, rows = seen.nearest(points, pattern.diameters)
+    gaps = np.where(rows >= 0, np.abs(seen.points[rows] - points) / pattern.tolerance, 1)
+    return float(misfits @ pattern.weights + gaps[pattern.weights == 1].clip(0, 1).sum() / 2)
 
 
 def refine(placement: Placement, own: Array, seen: Array, tolerance: float) -> Placement:

@@ -26,6 +26,7 @@ from ovalis.jit import kernel
 _NEIGHBOURS = 3  # holes that one is compared with
 _CHAMFER_ERROR = 0.06  # px of diameter, where a second edge had to be fitted with the first
 _INFERRED_ERROR = 0.15  # px of diameter, where the bore has its chamfer's shape
+_BENEFIT_OF_DOUBT = 0.07  # of the contrast, for a hole that is not plain even on a good part
 _SOFTER = 1.25  # times its neighbours' blur, above which an edge may be a chamfer and a bore in one
 _BEYOND_AREA = 0.06  # half diagonals past the calibrated area, where a lens is no longer known
 
@@ -114,7 +115,7 @@ def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readin
     sizing = size_outlines(grey, seen, spec.camera, scene.picture.gamma)
     neighbours = _neighbours(seen, holes)
     plain = slots.is_plain[sought.slot] & seen.fitted
-    from_chamfer = _allow_for_chamfers(grey, sought, sizing, plain, neighbours)
+    from_chamfer = _allow_for_chamfers(grey, sought, sizing, plain, neighbours, strictness)
     correction = sizing.correction
     doubts = Doubts(
         correction.from_clipping,
@@ -136,9 +137,18 @@ def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readin
     if spec.rims != "inner":  # an outer rim is no bore if it has a rim inside it
         bores[seen.fitted] &= bore_shares(grey, seen.only(seen.fitted), True) == 0
     quality, frames = seen.quality, to_frames(outlines.params)
-    sides = np.column_stack([quality.blur, quality.room_inside, quality.room_outside])
+    textured = np.isfinite(slots.given("min_open"))[slots.hole[sought.slot]]
+    strictnesses = np.where(textured, strictness or -_BENEFIT_OF_DOUBT, strictness)
+    sides = np.column_stack([quality.blur, quality.room_inside, quality.room_outside, strictnesses])
     specks = np.where(bores, (spec.ignore_below or 0) / pixel, np.nan)
-    table, rays, starts = _trace_all(Light.of(grey, sizing.tone, strictness), frames, sides, specks)
+    lying = [part.placement or Placement() for part in parts]
+    headings = np.array([own.turn for own in lying], complex)[sought.part]
+    handed = np.array([-1.0 if own.flipped else 1.0 for own in lying])[sought.part]
+    light, leeway = (
+        Light.of(grey, sizing.tone),
+        slots.leeway[sought.slot] / pixel[:, None, None],
+    )
+    table, rays, starts = _trace_all(light, frames, sides, specks, headings, handed, leeway)
     edges = Edges(*table.T)
     traced = points_to_plane(trace.edge_points(rays, trace.SHAPE), scale)
     inscribed, enclosing, zone = reference_circles(traced, starts, np.column_stack([x, y])).T
@@ -191,13 +201,13 @@ def _over_neighbours(values: Floats, neighbours: Ints) -> Floats:
 
 
 def _allow_for_chamfers(
-    grey: Array, sought: Sought, sizing: Sizing, plain: Bools, neighbours: Ints
+    grey: Array, sought: Sought, sizing: Sizing, plain: Bools, neighbours: Ints, strictness: float
 ) -> Floats:
     """Move plain holes whose edge is two in one onto the bore. Returns the errors that this adds."""
     blur, tone = np.asarray(sought.seen.quality.blur), sizing.tone
     softer = _over_neighbours(blur, neighbours)
     errors = np.zeros(len(plain))
-    soft = plain & (softer > _SOFTER) & ~sought.inferred
+    soft = plain & (softer > _SOFTER - strictness) & ~sought.inferred
     errors[soft] = blur[soft] * np.sqrt(1 - softer[soft] ** -2)
     errors[sought.inferred] = _INFERRED_ERROR
     # Neither a clipped nor a sharpened edge has the profile that two edges are fitted with.
@@ -243,11 +253,18 @@ _EDGE_FIELDS = len(Edges._fields)
 
 @kernel
 def _trace_all(
-    light: Light, frames: Floats, sides: Floats, specks: Floats
+    light: Light,
+    frames: Floats,
+    sides: Floats,
+    specks: Floats,
+    headings: Array,
+    handed: Floats,
+    leeway: Floats,
 ) -> tuple[Floats, Floats, Ints]:
     """The table of `Edges`, the rays and their starts.
 
-    `sides` has each rim's blur and rooms, NaN if it was not fitted; `specks` is NaN for no bore.
+    `sides` has each rim's blur and rooms, NaN if it was not fitted, and its strictness.
+    `specks` is NaN for no bore.
     """
     starts = np.zeros(len(frames) + 1, np.intp)
     for k in range(len(frames)):
@@ -258,7 +275,19 @@ def _trace_all(
         own, blur = rays[starts[k] : starts[k + 1]], sides[k, 0]
         if not len(own):
             continue
-        seen = trace.trace_edge(light, frames[k], blur, sides[k, 1], sides[k, 2], own, floor)
+        seen = trace.trace_edge(
+            light,
+            frames[k],
+            blur,
+            sides[k, 1],
+            sides[k, 2],
+            sides[k, 3],
+            headings[k],
+            handed[k],
+            leeway[k],
+            own,
+            floor,
+        )
         burr, chip, worst = 0.0, 0.0, 0
         for ray in range(len(own)):
             deviation = own[ray, trace.DEVIATION]
@@ -267,7 +296,7 @@ def _trace_all(
         open_share, reach = 1.0, 0.0
         if specks[k] >= 0:
             open_share, reach = obstruction(
-                light, frames[k], blur, floor, seen.contrast, seen.grain, specks[k]
+                light, frames[k], blur, floor, seen.contrast, seen.grain, specks[k], sides[k, 3]
             )
         fields = (seen.noise, seen.clean, seen.streak, float(seen.streak_ray), seen.contrast)
         more = (burr, chip, float(worst), open_share, reach)

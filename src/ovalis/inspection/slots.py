@@ -10,6 +10,8 @@ from ovalis.arrays import Array, Bools, Floats, Ints
 from ovalis.inspection.pattern import Pattern, gate_for
 from ovalis.inspection.spec import EdgeSpec, HoleSpec, Spec
 
+SECTORS = 72
+"""A rim's directions are told apart this finely."""
 _IGNORED_WEIGHT = 0.2  # of an ignored thing against a hole, in placing the pattern
 _POLARITY_SIGNS = {"bright": 1, "dark": -1, None: 0}
 
@@ -45,15 +47,19 @@ class Slots:
             places = [0] * len(places)
         return Slots(spec, edges, names, np.array(holes), np.array(places, complex))
 
+    def given(self, key: str) -> Floats:
+        """Each slot's value of a key of the spec, or NaN where it has none."""
+        return np.array([vars(edge).get(key) for edge in self.edges], float)
+
     @cached_property
     def diameter(self) -> Floats:
         """The nominal diameters."""
-        return np.array([edge.diameter for edge in self.edges])
+        return self.given("diameter")
 
     @cached_property
     def tolerance(self) -> Floats:
         """Of the diameters."""
-        return np.array([edge.tolerance for edge in self.edges])
+        return self.given("tolerance")
 
     @cached_property
     def polarity(self) -> Ints:
@@ -70,6 +76,16 @@ class Slots:
         """Which slots are a bore with nothing inside it, so that any rim in there is the bore."""
         plain = [isinstance(edge, HoleSpec) and edge.min_open is None for edge in self.edges]
         return np.logical_and(plain, self.spec.rims == "inner")
+
+    @cached_property
+    def leeway(self) -> Floats:
+        """(slots, SECTORS, 2): how much further inward and outward a rough edge may lie."""
+        middles = (np.arange(SECTORS) + 0.5) * 360 / SECTORS
+        table = np.zeros((len(self.edges), SECTORS, 2))
+        for row, edge in zip(table, self.edges, strict=True):
+            for start, end, *depths in edge.rough:
+                row[(middles - start) % 360 < ((end - start) % 360 or 360)] = depths
+        return table
 
     @cached_property
     def placed(self) -> Ints:

@@ -16,6 +16,9 @@ from ovalis.io.files import Strict, read_toml_record
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Degrees = Annotated[float, Field(ge=0, le=360)]
+Stretch = tuple[Degrees, Degrees, NotNegative, NotNegative]
+"""From one direction to another, +x towards +y, and how much further in and out the edge may lie."""
 MAX_HOLES = 20_000
 CRACK = 0.28
 """The usual limit on a hairline: a crack one blur wide shows 0.38 of a hole's contrast."""
@@ -39,6 +42,8 @@ class EdgeSpec(Strict):
     """How far the edge may stray inward and outward from its ellipse; by default `tolerance`."""
     crack: Positive | None = None
     """The most that a hairline from the edge may show, as a share of the edge's contrast."""
+    rough: Annotated[list[Stretch], Field(max_length=72)] = []
+    """Stretches of edge that a good part does not show cleanly, such as a keyway or a glint."""
 
 
 class RimSpec(EdgeSpec):
@@ -134,6 +139,11 @@ class Spec(Strict):
             raise ValueError("positions and position_tolerance go together")
         if (self.ignore or self.area) and self.position_tolerance is None:
             raise ValueError("ignore and area move with the holes, so these need positions")
+        edges = [
+            edge for hole in self.holes if not hole.positions for edge in (hole, *hole.other_rims)
+        ]
+        if any(edge.rough for edge in edges):
+            raise ValueError("rough stretches turn with the part, so their holes need positions")
         if self.mm_per_px and self.calibration:
             raise ValueError("give mm_per_px or calibration, not both")
         if self.unit == "px" and (self.mm_per_px or self.calibration):

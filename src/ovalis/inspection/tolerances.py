@@ -3,6 +3,7 @@
 Margins are in pixels, since that is what the picture resolves. Constants are empirical.
 """
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -11,16 +12,20 @@ import numpy as np
 from ovalis.arrays import Array, Floats, Ints
 from ovalis.inspection.faults import STANDARD_ERRORS
 from ovalis.inspection.readings import Readings
+from ovalis.inspection.slots import Slots
 from ovalis.inspection.spec import CRACK, MIN_CONTRAST, HoleSpec, RimSpec
 
 _DIAMETER_MARGIN = 0.5  # px
+_ROUGH_DIAMETER_MARGIN = 0.9  # px, unless the edge is clean ...
+_CLEAN = 0.9  # ... over this share of its length
 _POSITION_MARGIN = 0.5  # px
 _LEAST_POSITION = 1.0  # px
 _ROUNDNESS_MARGIN = 1.0  # px
 _FLAW_MARGIN = 0.75  # px
 _CRACK_MARGIN = 0.12  # of the contrast
 _OPEN_MARGIN = 0.04  # of the bore
-_CONTRAST_MARGIN = 0.75  # a factor
+_CLOSED_GROWTH = 1.1  # a factor on what does not look open in a good hole
+_CONTRAST_MARGIN = 0.6  # a factor
 _RANGE_MARGIN = 0.75  # of the range of a reading over the pictures, added to its worst
 _CAPABLE_DEVIATIONS = 4  # standard deviations to a limit, which is a Cpk of 1.33
 
@@ -105,49 +110,43 @@ def rounded(length: Any, pixel: float) -> Any:
     return np.round(length, max(2, 2 - math.floor(math.log10(pixel) + 1e-6))).tolist()
 
 
-def draft_holes(
-    observed: Observed, parts: int, objects: list[Ints], places: Array, plain: Array
-) -> list[HoleSpec]:
-    """An entry for each kind of hole. Each of `objects` lists a hole's slot and its other rims'.
-
-    `places` and `plain` have an entry for each slot.
-    """
-    own = _own_limits(observed)
-    groups: list[list[Ints]] = []
-    for slots in sorted(objects, key=lambda slots: float(own.diameter[slots[0]])):
-        kin = (
-            g
-            for g in reversed(groups)
-            if len(g[0]) == len(slots) and plain[g[0][0]] == plain[slots[0]]
-        )
-        group = next((g for g in kin if _can_share(own, np.array([*g, slots]))), None)
+def draft_holes(observed: Observed, parts: int, slots: Slots, places: Array) -> list[HoleSpec]:
+    """An entry for each kind of hole, from a spec with one for each. `places` are the slots'."""
+    own, plain = _own_limits(observed), slots.is_plain
+    objects = np.split(np.arange(len(places)), np.flatnonzero(slots.is_hole)[1:])
+    kinds: dict[object, list[list[Ints]]] = {}
+    for rims in sorted(objects, key=lambda rims: float(own.diameter[rims[0]])):
+        groups = kinds.setdefault((plain[rims[0]], slots.leeway[rims].tobytes()), [])
+        group = next((g for g in reversed(groups) if _can_share(own, np.array([*g, rims]))), None)
         if group is None:
             groups.append(group := [])
-        group.append(slots)
+        group.append(rims)
 
     holes = []
-    for group in groups:
-        first, *rims = np.array(sorted(group, key=lambda slots: int(slots[0]))).T
+    for group in itertools.chain(*kinds.values()):
+        first, *outer = np.array(sorted(group, key=lambda rims: int(rims[0]))).T
         pixel, open_share = float(np.median(observed.pixel[:, first])), own.open_share[first].min()
         others = [
             RimSpec(
-                **_edge_limits(observed, own, parts, slots),
-                concentricity=rounded(own.concentricity[slots].max(), pixel),
+                **_edge_limits(observed, own, parts, rim),
+                concentricity=rounded(own.concentricity[rim].max(), pixel),
+                rough=slots.edges[rim[0]].rough,
             )
-            for slots in rims
+            for rim in outer
         ]
         contrast = round(float(own.contrast[first].min()), 2)
         holes.append(
             HoleSpec(
                 **_edge_limits(observed, own, parts, first),
                 count=len(first),
+                rough=slots.edges[first[0]].rough,
                 min_open=None if plain[first[0]] else round(float(open_share), 2),
                 min_contrast=contrast if contrast < MIN_CONTRAST else None,
                 positions=rounded(np.column_stack([places[first].real, places[first].imag]), pixel),
                 other_rims=others,
             )
         )
-    return holes
+    return sorted(holes, key=lambda hole: hole.diameter)
 
 
 class _Limits(NamedTuple):
@@ -169,10 +168,11 @@ class _Limits(NamedTuple):
 def _own_limits(observed: Observed) -> _Limits:
     pixel, diameter = observed.pixel.mean(axis=0), observed.diameter.mean(axis=0)
     worst = np.abs(observed.diameter - diameter) + STANDARD_ERRORS * observed.error
-    closed = _upper(1 - observed.open_share) + _OPEN_MARGIN
+    closed = _upper(1 - observed.open_share) * _CLOSED_GROWTH + _OPEN_MARGIN
+    margin = np.where(observed.clean.min(axis=0) > _CLEAN, _DIAMETER_MARGIN, _ROUGH_DIAMETER_MARGIN)
     return _Limits(
         diameter,
-        _upper(worst) + _DIAMETER_MARGIN * pixel,
+        _upper(worst) + margin * pixel,
         _upper(observed.roundness) + _ROUNDNESS_MARGIN * pixel,
         _upper(observed.burr) + _FLAW_MARGIN * pixel,
         _upper(observed.chip) + _FLAW_MARGIN * pixel,

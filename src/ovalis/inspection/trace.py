@@ -31,8 +31,10 @@ X, Y = 0, 1  # px, on the fitted outline
 NORMAL_X, NORMAL_Y = 2, 3  # outward
 DEVIATION = 4  # px from the fitted outline out to the edge
 SHAPE = 5  # the same with its noise smoothed away, as a roundness gauge filters it
-_INSIDE, _OUTSIDE = 6, 7  # the light on each side, as the planes give it
-RAY_COLUMNS = 8
+STREAK = 6  # the openness of a thin line that starts there
+SECTOR = 7  # the ray's direction on the part, as a row of `leeway`
+_INSIDE, _OUTSIDE = 8, 9  # the light on each side, as the planes give it
+RAY_COLUMNS = 10
 
 _FEWEST_RAYS = 24
 _MOST_RAYS = 8000
@@ -97,10 +99,19 @@ def trace_edge(
     blur: float,
     room_inside: float,
     room_outside: float,
+    strictness: float,
+    heading: complex,
+    handed: float,
+    leeway: Floats,
     rays: Floats,
     floor: Floats,
 ) -> Trace:
-    """Fill `rays`, and `floor` with the plane of the light inside. Rooms are as in `Quality`."""
+    """Fill `rays`, and `floor` with the plane of the light inside. Rooms are as in `Quality`.
+
+    What comes within `strictness` of the contrast of being a flaw is one; below 0, a flaw must be
+    that much plainer. `leeway` has the pixels inward and outward that do not count, for equal sectors.
+    These start at the direction `heading`, and go from +x towards +y, or the other way if `handed` is -1.
+    """
     count, b = len(rays), semi_axes(frame)[1]
     wanted = _LEVEL_BLURS * blur + _LEVEL_PX
     inward, outward = min(wanted, room_inside, 0.85 * b), min(wanted, room_outside)
@@ -109,6 +120,9 @@ def trace_edge(
         angle = 2 * math.pi * k / count
         rays[k, X], rays[k, Y] = outline_at(frame, math.cos(angle), math.sin(angle), slopes)
         rays[k, NORMAL_X], rays[k, NORMAL_Y] = slopes[CX], slopes[CY]
+        spoke = complex(rays[k, X] - frame[CX], rays[k, Y] - frame[CY]) * heading.conjugate()
+        turns = handed * math.atan2(spoke.imag, spoke.real) / (2 * math.pi) + 1
+        rays[k, SECTOR] = int(turns * len(leeway)) % len(leeway)
         inner[k], outer[k] = _light_on(light, rays, k, -inward), _light_on(light, rays, k, outward)
     contrast = median(inner.copy(), count) - median(outer.copy(), count) + 1e-12
     _fit_plane(rays, frame, outer, abs(contrast), _OUTSIDE, floor)
@@ -116,13 +130,18 @@ def trace_edge(
 
     found, disturbance = np.zeros(count), np.zeros(count)
     for k in range(count):
-        found[k] = _find_edge(light, rays, k, b)
+        found[k] = _find_edge(light, rays, k, b, strictness)
         inside = _openness(light, rays, k, max(found[k] - inward, -b))
         outside = _openness(light, rays, k, found[k] + outward)
         disturbance[k] = max(abs(inside - 1), abs(outside))
     noise, clean = _excuse(found, disturbance, blur, math.sqrt(b * wanted), rays)
+    _follow_streaks(light, rays, outer, blur, outward)
+    for k in range(count):
+        sector, deviation = int(rays[k, SECTOR]), rays[k, DEVIATION]
+        rays[k, DEVIATION] -= min(max(deviation, -leeway[sector, 0]), leeway[sector, 1])
+        rays[k, STREAK] *= leeway[sector, 1] == 0
     _smooth_shape(rays)
-    streak, streak_ray = _strongest_streak(light, rays, outer, blur, outward)
+    streak, streak_ray = _strongest_streak(rays)
     return Trace(noise, clean, streak, streak_ray, contrast, grain)
 
 
@@ -166,14 +185,17 @@ def _fit_plane(
 
 
 @kernel
-def _find_edge(light: Light, rays: Floats, k: int, b: float) -> float:
+def _find_edge(light: Light, rays: Floats, k: int, b: float, strictness: float) -> float:
     """Walk out from the outline while the ray is open, or in while it is not."""
-    outer = _crossing(light, rays, k, b, 0.5 - light.strictness)
-    if light.strictness == 0:
+    outer = _crossing(light, rays, k, b, 0.5 - abs(strictness))
+    if strictness == 0:
         return outer
-    inner = _crossing(light, rays, k, b, 0.5 + light.strictness)
-    # On a clean edge the two lie close together, about its true place.
-    return (inner + outer) / 2 if outer - inner < _LEAK_PX else outer if outer > -inner else inner
+    inner = _crossing(light, rays, k, b, 0.5 + abs(strictness))
+    if outer - inner < _LEAK_PX:  # on a clean edge the two lie close about its true place
+        return (inner + outer) / 2
+    if strictness < 0:
+        return min(max(0.0, inner), outer)
+    return outer if outer > -inner else inner
 
 
 @kernel
@@ -233,13 +255,10 @@ def _smooth_shape(rays: Floats) -> None:
 
 
 @kernel
-def _strongest_streak(
-    light: Light, rays: Floats, outer: Floats, blur: float, outward: float
-) -> tuple[float, int]:
-    """Follow each thin open line outward from the edge. A scratch passes right across the hole."""
+def _follow_streaks(light: Light, rays: Floats, outer: Floats, blur: float, outward: float) -> None:
+    """Fill STREAK, by following each thin open line outward from the edge."""
     count = len(rays)
     flank = min(int(_LEVEL_BLURS * blur + _STREAK_FLANK + 0.5), count // 6)
-    strengths = np.zeros(count)
     for k in range(count):
         sides = (outer[k - flank] + outer[(k + flank) % count]) / 2
         if (outer[k] - sides) / (rays[k, _INSIDE] - rays[k, _OUTSIDE] + 1e-12) < _FAINT_STREAK:
@@ -254,8 +273,13 @@ def _strongest_streak(
                     if ridge > best:
                         best, ray = ridge, j % count
                 weakest, distance = min(weakest, best), distance + step
-        strengths[k] = max(weakest, 0.0)
-    strongest, at = 0.0, 0
+        rays[k, STREAK] = max(weakest, 0.0)
+
+
+@kernel
+def _strongest_streak(rays: Floats) -> tuple[float, int]:
+    """Its openness and its ray. A scratch, which passes right across the hole, does not count."""
+    count, strengths, strongest, at = len(rays), rays[:, STREAK], 0.0, 0
     for k in range(count):
         if strengths[k] > strongest:
             beyond = 0.0

@@ -71,7 +71,9 @@ class Plate:
         beyond_edge = np.maximum(abs(local.real) - _PLATE.real, abs(local.imag) - _PLATE.imag)
         openness = (beyond_edge * self._pitch * SAMPLES + 0.5).clip(0, 1)
         for number, (centre, diameter) in enumerate(zip(centres, diameters, strict=True)):
-            _punch(openness, centre, diameter / 2, _hole(None if number else fault, diameter / 2, rng))
+            _punch(
+                openness, centre, diameter / 2, _hole(None if number else fault, diameter / 2, rng)
+            )
         if fault == "extra":
             radius = rng.uniform(0.21, 0.3) * self.diameter
             _punch(openness, middle - 0.1 * self._pitch * turn, radius, _hole(None, radius, rng))
@@ -89,7 +91,9 @@ def _point(rng: Generator, reach: float) -> complex:
 
 def _points(rows: int, columns: int, per_pixel: int) -> Array:
     """The places of a grid of samples, from the first pixel's centre."""
-    y, x = ((np.arange(count, dtype=np.float32) + 0.5) / per_pixel - 0.5 for count in (rows, columns))
+    y, x = (
+        (np.arange(count, dtype=np.float32) + 0.5) / per_pixel - 0.5 for count in (rows, columns)
+    )
     return np.asarray(x + 1j * y[:, None])
 
 
@@ -123,7 +127,9 @@ def _hole(fault: str | None, radius: float, rng: Generator) -> Callable[[Array],
             "slug": lambda: bore & (abs(z - aside / 2) > radius * between(0.25, 0.75)),
             "wire": lambda: bore & (abs(z.real - aside) > between(1.5, 5) / 2),
             "plug": lambda: bore * between(0.1, 0.4),
-            "chamfer": lambda: np.maximum(bore * (0.5 + aside / radius / 2), abs(z) < radius - between(2, 6)),
+            "chamfer": lambda: np.maximum(
+                bore * (0.5 + aside / radius / 2), abs(z) < radius - between(2, 6)
+            ),
             "missing": lambda: bore * 0,
         }
         return shapes.get(fault, lambda: bore)()
@@ -134,7 +140,9 @@ def _hole(fault: str | None, radius: float, rng: Generator) -> Callable[[Array],
 def _punch(openness: Array, centre: complex, radius: float, hole: Callable[[Array], Array]) -> None:
     reach = int(radius) + 12
     left, top = int(centre.real) - reach, int(centre.imag) - reach
-    patch = openness[top * SAMPLES :, left * SAMPLES :][: 2 * reach * SAMPLES, : 2 * reach * SAMPLES]
+    patch = openness[top * SAMPLES :, left * SAMPLES :][
+        : 2 * reach * SAMPLES, : 2 * reach * SAMPLES
+    ]
     points = _points(len(patch) * _FINE, patch.shape[1] * _FINE, SAMPLES * _FINE)
     fine = hole(points + complex(left, top) - centre).astype(np.float32)
     np.maximum(patch, cv2.resize(fine, patch.shape[::-1], interpolation=cv2.INTER_AREA), out=patch)

@@ -1,0 +1,115 @@
+"""Trying a draft on copies of its photograph that are moved and given noise.
+
+A rim that does not measure alike in all of them is left out. Constants are empirical.
+"""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from ovalis.api import Detector
+from ovalis.arrays import Array, Bools
+from ovalis.inspection.candidates import Candidate, LeftOut
+from ovalis.inspection.faults import Limits
+from ovalis.inspection.readings import Readings
+from ovalis.inspection.scene import Scene
+from ovalis.inspection.tolerances import Observed
+
+_MOVE_PX = 4.5
+_NOISE = 3 / 255  # of the picture's brightest value
+_SURE_BORE_PX = 0.2  # the most doubt in a plain hole's diameter that a chamfer may leave
+
+# A rim that can be gauged.
+_STEADY_PX = 1.6  # its size and place vary by at most this, plus ...
+_STEADY_SHARE = 0.015  # ... this share of its diameter
+_LEAST_COVERAGE = 0.55
+_MOST_ROUGH = 0.9  # of its edge
+
+# Another rim of a hole, or a speck in one, must do better.
+_GOOD_STEADINESS = 0.25  # of that variation
+_GOOD_COVERAGE = 0.7
+_GOOD_ROUGH = 0.15
+_SPECK = 0.4  # of the next rim's diameter
+
+_NO_EDGE = "no clean edge"
+_UNSTEADY = "does not measure alike when the picture moves"
+_NOT_IN_ALL = "not measured on every part"
+_UNCALIBRATED = "beyond the calibrated area"
+
+
+def moved_copy(scene: Scene, detector: Detector, number: int, rng: Generator) -> Scene:
+    """The same picture as the camera might take it next."""
+    pixels, move = scene.picture.pixels, rng.uniform(-_MOVE_PX, _MOVE_PX, 2)
+    # Only a move by whole pixels keeps the edges as sharp as they were.
+    shift = np.column_stack([np.eye(2), move if number % 3 else move.round()])
+    size, top = pixels.shape[1::-1], float(pixels.max())
+    moved = cv2.warpAffine(pixels.astype(np.float32), shift, size, borderMode=cv2.BORDER_REFLECT)
+    noise = rng.standard_normal(pixels.shape[:2], np.float32) * (_NOISE * top)
+    moved = moved + (noise[..., None] if pixels.ndim == 3 else noise)
+    if pixels.dtype.kind == "u":
+        moved = moved.round().clip(0, np.iinfo(pixels.dtype).max).astype(pixels.dtype)
+    return Scene.of(moved, detector, scene.scale, scene.picture.gamma)
+
+
+def why_unfit(pictures: list[Readings], parts: int, rough: Bools) -> Array:
+    """For each slot, why it cannot be gauged, or "". The pictures after the `parts` are copies.
+
+    `rough` flags each slot's rough sectors.
+    """
+    first, observed = pictures[0], Observed.of(pictures)
+    slots, coverage = first.slots, observed.coverage.min(axis=0)
+    copies = observed.only([0, *range(parts, len(pictures))], slice(None))
+    wander = np.hypot(np.ptp(copies.x, axis=0), np.ptp(copies.y, axis=0))
+    variation = np.maximum(np.ptp(copies.diameter, axis=0), wander)
+    variation /= _STEADY_PX * copies.pixel[0] + _STEADY_SHARE * copies.diameter[0]
+    steady = (variation < 1) & (np.ptp(observed.polarity, axis=0) == 0)
+
+    poor = (rough.mean(axis=1) > _GOOD_ROUGH) | (coverage < _GOOD_COVERAGE)
+    poor |= variation > _GOOD_STEADINESS
+    next_rim = np.where(np.roll(slots.is_hole, -1), 0, np.roll(slots.diameter, -1))
+    poor &= ~slots.is_hole | (slots.diameter < _SPECK * next_rim)
+    reasons = np.where(steady, "", _UNSTEADY).astype(object)
+    reasons[poor | (coverage < _LEAST_COVERAGE) | (rough.mean(axis=1) > _MOST_ROUGH)] = _NO_EDGE
+    reasons[np.isnan(observed.diameter[1:parts]).any(axis=0)] = _NOT_IN_ALL
+    reasons[np.isnan(observed.diameter[0])] = _NO_EDGE
+    reasons[first.slot[first.beyond_area]] = _UNCALIBRATED
+    return reasons
+
+
+def why_failing(checks: list[Readings], tried: Readings, middle: complex) -> Array:
+    """The same from inspections with the finished spec, whose origin is at `middle` of the trial's."""
+    final, trial = checks[0].slots, tried.slots
+    failing = np.zeros(len(final.names), bool)
+    for own in checks:
+        passed = np.zeros(len(failing), bool)
+        passed[own.slot[(own.part == 0) & ~Limits(own).broken]] = True
+        failing |= ~passed
+    reasons, holes = np.full(len(trial.names), "", object), np.flatnonzero(trial.is_hole)
+    for slot in np.flatnonzero(failing):
+        hole = holes[np.abs(trial.place[holes] - middle - final.place[slot]).argmin()]
+        reasons[min(hole + slot - final.hole[slot], len(reasons) - 1)] = _UNSTEADY
+    return reasons
+
+
+def still_plain(candidates: list[Candidate], pictures: list[Readings]) -> list[Candidate]:
+    """Only a hole that is open and has one sure edge in every picture stays plain."""
+    slots = pictures[0].slots
+    plain = slots.is_plain.copy()
+    for own in pictures:
+        plain[own.slot[(own.edges.open_share < 1) | (own.doubts.chamfer > _SURE_BORE_PX)]] = False
+    flags = plain[slots.is_hole].tolist()
+    return [own._replace(plain=flag) for own, flag in zip(candidates, flags, strict=True)]
+
+
+def without(candidates: list[Candidate], reasons: Array) -> tuple[list[Candidate], list[LeftOut]]:
+    """Drop the rims that have a reason. A candidate that loses its last one is left out."""
+    kept, left_out, start = [], [], 0
+    for rims, plain in candidates:
+        own, start = reasons[start : start + len(rims)], start + len(rims)
+        if not own[0]:
+            kept.append(Candidate(rims[own == ""], plain))
+        elif len(rims) > 1:  # the next rim is now the hole, and is judged as one
+            kept.append(Candidate(rims[1:], False))
+        else:
+            left_out.append(LeftOut(rims[0], own[0]))
+    return kept, left_out

@@ -57,7 +57,9 @@ def scrap(data: Path) -> None:
         plate, _, picture, _, _ = photographed(0, number, camera, fault)
         verdict = ovalis.inspect(picture, drawing(plate), DETECTOR)
         kinds = {own.kind for own in verdict.faults}
-        tally[fault, "passed" if not kinds else "doubt" if kinds == {"unmeasured"} else "named"] += 1
+        tally[
+            fault, "passed" if not kinds else "doubt" if kinds == {"unmeasured"} else "named"
+        ] += 1
     outcomes = ("passed", "named", "doubt")
     rows = [[fault, *(tally[fault, outcome] for outcome in outcomes)] for fault in FAULTS]
     rows.append(["all", *np.sum([row[1:] for row in rows], axis=0).tolist()])
@@ -122,7 +124,9 @@ def painted(pixels: Pixels, hole: Floats, rng: np.random.Generator) -> Iterator[
     yield cv2.circle(pixels.copy(), plug, int(16 * 0.63 * radius), outside, -1, *smooth)
     end = tip + outward * max(6, 0.7 * radius)
     yield cv2.line(pixels.copy(), fixed(tip - outward), fixed(end), inside, 2, *smooth)
-    yield cv2.circle(pixels.copy(), fixed(tip), int(16 * max(2.5, 0.35 * radius)), inside, -1, *smooth)
+    yield cv2.circle(
+        pixels.copy(), fixed(tip), int(16 * max(2.5, 0.35 * radius)), inside, -1, *smooth
+    )
 
 
 def photographs(data: Path) -> None:
@@ -137,7 +141,9 @@ def photographs(data: Path) -> None:
         holes = ovalis.inspect(pixels, draft.spec, DETECTOR).holes
         holes = holes[np.char.find(holes.name, "/") < 0]
         chosen = holes.params[rng.integers(len(holes), size=5)]
-        caught = np.sum([[not passes(own) for own in painted(pixels, hole, rng)] for hole in chosen], axis=0)
+        caught = np.sum(
+            [[not passes(own) for own in painted(pixels, hole, rng)] for hole in chosen], axis=0
+        )
         steady = sum(passes(moved(pixels, rng)) for _ in range(5))
         rows.append([path.stem, len(holes), len(draft.left_out), steady, *caught.tolist()])
     rows.append(["all", *np.sum([row[1:] for row in rows], axis=0).tolist()])

@@ -7,7 +7,7 @@ from PIL import Image, ImageCms, PngImagePlugin
 
 import ovalis
 from ovalis.io.tone import stated_gamma
-from tests.pictures import discs, grid
+from tests.pictures import discs, grid, plate
 
 HOLES = grid(2, 2, 80, 24)
 ROUGH = HOLES[:, [0, 1, 2, 2, 2]] * (1, 1, 1, 1, 0)
@@ -25,6 +25,8 @@ def photograph(camera, bright, blur=1.2, holes=HOLES, quality=92):
     ground, fill = (0.04, 0.8) if bright else (0.8, 0.04)
     light = discs(holes, (160, 160), ground, fill, blur, noise=0.004).clip(0)
     stored = (255 * camera(light)).round().clip(0, 255).astype(np.uint8)
+    if quality is None:
+        return stored
     return cv2.imdecode(cv2.imencode(".jpg", stored, (cv2.IMWRITE_JPEG_QUALITY, quality))[1], 0)
 
 
@@ -60,6 +62,14 @@ def test_defocus_is_not_taken_for_a_curve():
     assert fit.diameter == pytest.approx(48, abs=0.06)
 
 
+@pytest.mark.parametrize("width", [4, 6, 7, 8])
+@pytest.mark.parametrize("fill", [[220, 40], [160, 220]], ids=["ring", "chamfer"])
+def test_a_second_edge_is_not_taken_for_a_curve(width, fill):
+    rims = [(100, 80, 60), (100, 80, 60 - width)]
+    fit = ovalis.refine(plate(rims, ground=40, fill=fill), [(100, 80, 60, 60, 0)])
+    assert fit.diameter == pytest.approx(120, abs=0.1)
+
+
 def test_a_drawing_in_pure_white_and_black_is_not_taken_for_clipped():
     fit = ovalis.refine(discs(HOLES, (160, 160), 255, 0).round().astype(np.uint8), ROUGH)
     assert fit.diameter == pytest.approx(48, abs=0.03)
@@ -70,7 +80,9 @@ def test_tags_decide_where_the_edges_do_not_and_yield_where_they_do(tmp_path):
     tags = PngImagePlugin.PngInfo()
     tags.add(b"sRGB", b"\0")
     small = np.array([(80.3, 80.6, 4.0)])  # too small to show its profile
-    Image.fromarray(photograph(srgb, True, 1.2, small)).save(tmp_path / "small.png", pnginfo=tags)
+    Image.fromarray(photograph(srgb, True, 1.2, small, None)).save(
+        tmp_path / "small.png", pnginfo=tags
+    )
     rough = [(80.3, 80.6, 4.5, 4.5, 0)]
     untagged = ovalis.refine(np.asarray(Image.open(tmp_path / "small.png")), rough).diameter
     tagged = ovalis.refine(tmp_path / "small.png", rough).diameter

@@ -1,10 +1,15 @@
+import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
-from ovalis import OvalisError
+from ovalis import OvalisError, Spec, inspect
 from ovalis.gauging.calibration import Calibration
 from ovalis.inspection.calibrate import calibrate
+from ovalis.inspection.targets import write_target
+from ovalis.io.images import write_image
 from ovalis.synthetic.camera import Camera, dot_grid
+from tests.pictures import THREE_HOLES, plate
 
 CAMERA = Camera(tilt_degrees=30, distortion=(-0.25, 0.08))
 
@@ -46,3 +51,75 @@ def test_a_turned_grid_and_a_second_view(grid_picture, rng):
 def test_the_wrong_grid_size_is_refused(grid_picture, grid):
     with pytest.raises(OvalisError, match="largest regular patch has 99"):
         calibrate([grid_picture], grid, 12)
+
+
+def printed(tmp_path, pattern, grid, camera, pitch=12):
+    """The product's own page, seen through OpenCV's camera model."""
+    width, height = write_target(tmp_path / "target.png", grid, pitch, pattern)
+    with Image.open(tmp_path / "target.png") as page:
+        assert np.divide(page.size, page.info["dpi"]) * 25.4 == pytest.approx(
+            (width, height), abs=0.05
+        )
+        sheet = np.asarray(page.convert("L").resize((int(width * 12), int(height * 12)), Image.BOX))
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+    seen = camera.project((corners - 0.5) * (width, height))
+    to_picture = cv2.getPerspectiveTransform(*np.float32([corners * sheet.shape[::-1] - 0.5, seen]))
+    sheet = cv2.GaussianBlur(30 + 0.7 * sheet.astype(np.float32), (0, 0), 2.5)
+    picture = cv2.warpPerspective(sheet, to_picture, (camera.width, camera.height), borderValue=208)
+    return (
+        (picture + np.random.default_rng(0).normal(0, 1.5, picture.shape)).round().astype(np.uint8)
+    )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "grid"),
+    [("dots", (6, 5)), ("staggered", (6, 9)), ("checkerboard", (6, 5))],
+)
+@pytest.mark.parametrize("turns", [0, 2])
+def test_each_printed_target_gives_true_sizes(tmp_path, find_round, rng, pattern, grid, turns):
+    camera = Camera(560, 460, px_per_mm=4.5, tilt_degrees=20)
+    picture = np.rot90(printed(tmp_path, pattern, grid, camera), turns)
+    calibration = calibrate(picture, grid, 12, find_round, pattern=pattern)
+    holes = np.array([(-18, -10, 4, 4, 0), (17, 12, 4, 4, 0)], float)
+    found = find_round(np.rot90(camera.photograph(holes, rng), turns), scale=calibration)
+    assert found.diameter_mm == pytest.approx(8, abs=0.015)
+    assert np.ptp([found.x_mm, found.y_mm], axis=1) == pytest.approx((35, 22), abs=0.03)
+
+
+def test_slips_with_a_target_are_named(tmp_path, find_round):
+    camera = Camera(560, 460, px_per_mm=4.5)
+    board = printed(tmp_path, "checkerboard", (6, 5), camera)
+    assert calibrate(board, (7, 6), 12, find_round, pattern="checkerboard").residual_px < 0.1
+    with pytest.raises(OvalisError, match="no checkerboard of 9x6"):
+        calibrate(board, (9, 6), 12, find_round, pattern="checkerboard")
+    staggered = printed(tmp_path, "staggered", (6, 9), camera)
+    with pytest.raises(OvalisError, match="no grid of exactly 6x9"):
+        calibrate(staggered, (6, 9), 12, find_round)
+    with pytest.raises(OvalisError, match="no checkerboard"):
+        calibrate(staggered, (6, 9), 12, find_round, pattern="checkerboard")
+
+
+def test_one_disc_gives_the_scale(run, tmp_path, find_round):
+    write_image(tmp_path / "disc.png", plate([(100.3, 80.2, 60)]))
+    assert "0.25" in run("calibrate", "disc.png", "--reference", 30, "--out", "camera.json").out
+    calibration = Calibration.load(tmp_path / "camera.json")
+    assert find_round(plate([(50, 60, 20)]), scale=calibration).diameter_mm == pytest.approx(
+        10, abs=0.01
+    )
+    for shapes, cause in ([(100, 80, 60, 56, 0)], "straight down"), (THREE_HOLES, "there are 3"):
+        with pytest.raises(OvalisError, match=cause):
+            calibrate(plate(shapes), detector=find_round, reference=30)
+
+
+def test_beyond_the_calibrated_area_nothing_is_measured(find_round, rng):
+    camera = Camera(640, 480, distortion=(-0.25, 0.08))
+    calibration = calibrate(camera.photograph(dot_grid(5, 4, 8), rng), (5, 4), 8, find_round)
+    spec = Spec(unit="mm", holes=[{"diameter": 8, "tolerance": 0.1, "count": 1}])
+    inside, beyond = (camera.photograph(np.array([(x, 0.7 * x, 4, 4, 0)]), rng) for x in (5, 44))
+    assert inspect(inside, spec, find_round, calibration).passed
+    assert (
+        "beyond the calibrated area"
+        in inspect(beyond, spec, find_round, calibration).faults[0].message
+    )
+    found = find_round(beyond, scale=calibration)
+    assert abs(found.diameter_mm - 8) / 8 < 2 * found.diameter_se / found.diameter

@@ -13,9 +13,10 @@ from ovalis.fitting import edge_profile as model
 from ovalis.fitting.edge_profile import Profile, first_terms, fit_double, fit_profile
 from ovalis.jit import kernel
 
-LENSES = 3
-"""An unclipped edge is tried as Gaussian, as defocused and as sharpened."""
+LENSES = 4
+"""An unclipped edge is tried as Gaussian, as defocused, as sharpened and beside a second edge."""
 SHARPENED_LENS = 2
+DOUBLE_LENS = 3
 EXPOSURES = np.array([1.0, 1.2, 1.6, 2.3, 3.5, 6.0])
 """A clipped edge is tried with this much more light than the camera can hold."""
 
@@ -36,11 +37,13 @@ class CurveTrials(NamedTuple):
     pull: Floats
     stiffness: Floats
     srgb_shift: Floats
-    """Pixels from the outline out to an sRGB camera's true edge; NaN beside a second edge."""
+    """Pixels from the outline out to an sRGB camera's true edge."""
     overshoot: float
     """Of the sharpened edge, as a share of its contrast."""
     rough: bool
     """Whether a Gaussian edge leaves far more than noise."""
+    double: bool
+    """Whether there surely is a second edge, so that every entry is of that fit."""
     excess: float
     """The best misfit of all, over the least that the right model would leave."""
 
@@ -64,11 +67,11 @@ def least_misfit(profile: Profile, contrast: float) -> float:
 def try_curves(profile: Profile, blur: float, inside: float, outside: float) -> CurveTrials:
     """Fit an unclipped edge as a linear and as an sRGB camera's, through each lens."""
     bins, floor = len(profile.value), least_misfit(profile, outside - inside)
-    # The last place is for a double edge. The second index is the curve.
-    terms = np.zeros((LENSES + 1, 2, model.MODEL_TERMS))
-    residuals = np.zeros((LENSES + 1, 2, bins))
+    # The second index is the curve.
+    terms = np.zeros((LENSES, 2, model.MODEL_TERMS))
+    residuals = np.zeros((LENSES, 2, bins))
     best, tried, double = math.inf, 0, False
-    while tried <= LENSES and best > _GOOD_ENOUGH * floor:
+    while tried < LENSES and best > _GOOD_ENOUGH * floor:
         least = math.inf
         for k in range(2):
             own, left, curve = terms[tried, k], residuals[tried, k], float(k)
@@ -78,13 +81,13 @@ def try_curves(profile: Profile, blur: float, inside: float, outside: float) -> 
                 start[model.SHARPENING] = 0.6
             for term in range(model.MODEL_TERMS):
                 own[term] = start[term]
-            if tried == LENSES:
+            if tried == DOUBLE_LENS:
                 misfit = fit_double(profile, own, curve, 1.0, left)
             else:
                 free = (model.GAUSSIAN, model.DEFOCUSED, model.SHARPENED)[tried]
                 misfit = fit_profile(profile, own, free, curve, 1.0, left)
             least = min(least, misfit)
-        double = tried == LENSES and least * _SECOND_EDGE < best
+        double = tried == DOUBLE_LENS and least * _SECOND_EDGE < best
         best, tried = min(best, least), tried + 1
 
     trials = CurveTrials(
@@ -94,16 +97,17 @@ def try_curves(profile: Profile, blur: float, inside: float, outside: float) -> 
         np.zeros(LENSES),
         0.0 if double else _overshoot(terms[SHARPENED_LENS], residuals[SHARPENED_LENS]),
         tried > 1,
+        double,
         best / floor,
     )
     for lens in range(LENSES):
-        fit = LENSES if double else lens if lens < tried else 0
+        fit = DOUBLE_LENS if double else lens if lens < tried else 0
         for k in range(bins):
             linear, srgb = residuals[fit, 0, k], residuals[fit, 1, k]
             trials.linear_misfit[lens] += linear * linear
             trials.pull[lens] += linear * (linear - srgb)
             trials.stiffness[lens] += (linear - srgb) * (linear - srgb)
-        trials.srgb_shift[lens] = math.nan if double else terms[fit, 1, model.SHIFT]
+        trials.srgb_shift[lens] = terms[fit, 1, model.SHIFT]
     return trials
 
 

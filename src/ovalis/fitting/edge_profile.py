@@ -41,11 +41,17 @@ _HIGHEST = np.array([30, 30, 12, 12, 5, 12, 2, 30, 1.2])
 
 _REACH_BLURS = 3  # a profile reaches this many blurs to each side, plus ...
 _REACH_PX = 3.5  # ... this, which takes in a camera's sharpening halo
-_BINS = 36
+_BINS = 36  # within that reach
+_END_BLURS = 1.5  # over which each end must be flat ...
+_FLAT_END = 0.02  # ... to this share of the contrast, plus ...
+_FLAT_NOISES = 4  # ... this many of a bin's standard errors
+_FURTHER_BLURS = 5
+_PIXELS, _DISTANCES, _VALUES, _SQUARED_DISTANCES, _SQUARED_VALUES, _PRODUCTS = range(6)
+_SUMS = 6  # of each bin
 SMOOTHED_BINS = 4  # each residual is the mean of so many
 _SECTORS = 24
 _FLAWED_SECTOR = 2.5  # times the median sector's variance about the profile
-_MOST_STEPS = 12
+_MOST_STEPS = 16
 _SETTLED = 0.01  # the share of the misfit that a step must remove
 _NUDGE = 1e-4  # of a term, for its derivative
 _CENTROID_NODES = np.linspace(-3.6, 3.6, 9)  # blurs
@@ -97,57 +103,79 @@ def curve_shift(inside: float, outside: float, curve: float) -> float:
 
 @kernel
 def mean_profile(grey: Array, frame: Floats, blur: float, white: float) -> Profile:
-    """The profile across an outline, without the sectors that a burr or a scratch spoils."""
-    a, b = semi_axes(frame)
-    outward = _REACH_BLURS * blur + _REACH_PX
-    inward = min(outward, 0.9 * b)
-    band = np.empty((int(4 * (a + b + 2 * outward) * (inward + outward + 1)), BAND_COLUMNS))
-    count = gather_band(grey, frame, inward, outward, _SECTORS, band)
-    per_px = (_BINS - 1e-6) / (inward + outward)
-    kept = np.ones(_SECTORS)
-    pixels, distances = np.zeros(_BINS), np.zeros(_BINS)
-    values, squares = np.zeros(_BINS), np.zeros(_BINS)
-    for last in (False, True):
-        for row in range(count):
-            k, value = int((band[row, DISTANCE] + inward) * per_px), band[row, VALUE] / white
-            weight = kept[int(band[row, SECTOR])] if last else 1.0
-            pixels[k] += weight
-            distances[k] += weight * band[row, DISTANCE]
-            values[k] += weight * value
-            squares[k] += weight * value * value
-        if last:
+    """The profile across an outline. It reaches further if it would end on another edge."""
+    reach = _REACH_BLURS * blur + _REACH_PX
+    per_px = _BINS / (2 * reach)
+    for _ in range(2):
+        profile = _profile_within(grey, frame, reach, per_px, white)
+        values, back = profile.value, int(_END_BLURS * blur * per_px) + 1
+        if len(values) <= 2 * back:
             break
-        misfit, sizes = np.zeros(_SECTORS), np.zeros(_SECTORS)
-        for row in range(count):
-            k, sector = int((band[row, DISTANCE] + inward) * per_px), int(band[row, SECTOR])
-            misfit[sector] += (band[row, VALUE] / white - values[k] / pixels[k]) ** 2
-            sizes[sector] += 1
-        for sector in range(_SECTORS):
-            misfit[sector] /= sizes[sector] + 1e-9
-        limit = _FLAWED_SECTOR * median(misfit.copy(), _SECTORS)
-        for sector in range(_SECTORS):
-            kept[sector] = misfit[sector] <= limit
-        for k in range(_BINS):
-            pixels[k] = distances[k] = values[k] = squares[k] = 0.0
-    bins, variances = 0, np.zeros(_BINS)
-    for k in range(_BINS):
-        own = pixels[k]
+        slope = max(abs(values[0] - values[back]), abs(values[-1] - values[-1 - back]))
+        middle = len(values) // 2
+        contrast = abs(values[middle + back] - values[middle - back])
+        noise = math.sqrt(profile.noise / profile.pixels[back])
+        if slope < _FLAT_END * contrast + _FLAT_NOISES * noise:
+            break
+        reach += _FURTHER_BLURS * blur
+    return profile
+
+
+@kernel
+def _profile_within(
+    grey: Array, frame: Floats, reach: float, per_px: float, white: float
+) -> Profile:
+    """The profile up to `reach` pixels each way, without the sectors that a burr or scratch spoils."""
+    a, b = semi_axes(frame)
+    inward = min(reach, 0.9 * b)
+    band = np.empty((int(4 * (a + b + 2 * reach) * (inward + reach + 1)), BAND_COLUMNS))
+    count = gather_band(grey, frame, inward, reach, _SECTORS, band)
+    sums, kept = np.zeros((_SUMS, int((inward + reach) * per_px) + 1)), np.ones(_SECTORS)
+    _sum_bins(band[:count], inward, per_px, kept, sums)
+    misfit, sizes = np.zeros(_SECTORS), np.zeros(_SECTORS)
+    for row in range(count):
+        k, sector = int((band[row, DISTANCE] + inward) * per_px), int(band[row, SECTOR])
+        misfit[sector] += (band[row, VALUE] - sums[_VALUES, k] / sums[_PIXELS, k]) ** 2
+        sizes[sector] += 1
+    for sector in range(_SECTORS):
+        misfit[sector] /= sizes[sector] + 1e-9
+    limit = _FLAWED_SECTOR * median(misfit.copy(), _SECTORS)
+    for sector in range(_SECTORS):
+        kept[sector] = misfit[sector] <= limit
+    _sum_bins(band[:count], inward, per_px, kept, sums)
+
+    bins, variances = 0, np.zeros(sums.shape[1])
+    pixels, distances, values = variances.copy(), variances.copy(), variances.copy()
+    for k in range(sums.shape[1]):
+        own = sums[_PIXELS, k]
         if own > 0:
-            variances[bins] = (squares[k] - values[k] * values[k] / own) / max(own - 1, 1)
-            pixels[bins], distances[bins], values[bins] = own, distances[k] / own, values[k] / own
+            distance, value = sums[_DISTANCES, k] / own, sums[_VALUES, k] / own
+            # The scatter about a line, since the brightness changes across a bin on an edge.
+            along = sums[_PRODUCTS, k] - own * distance * value
+            spread = sums[_SQUARED_DISTANCES, k] - own * distance * distance + 1e-6
+            scatter = sums[_SQUARED_VALUES, k] - own * value * value - along * along / spread
+            variances[bins] = max(scatter, 0.0) / max(own - 2, 1) / (white * white)
+            pixels[bins], distances[bins], values[bins] = own, distance, value / white
             bins += 1
     side = bins // 4
-    inner = max(median(variances[:side].copy(), side), 0.0)
-    outer = max(median(variances[bins - side :].copy(), side), 0.0)
-    return Profile(
-        distances[:bins],
-        values[:bins],
-        pixels[:bins],
-        (inner + outer) / 2,
-        inner,
-        outer,
-        2 / (a + b),
-    )
+    inner = median(variances[:side].copy(), side)
+    outer = median(variances[bins - side :].copy(), side)
+    noise = (inner + outer) / 2
+    return Profile(distances[:bins], values[:bins], pixels[:bins], noise, inner, outer, 2 / (a + b))
+
+
+@kernel
+def _sum_bins(band: Floats, inward: float, per_px: float, kept: Floats, sums: Floats) -> None:
+    for k in range(sums.shape[1]):
+        for term in range(_SUMS):
+            sums[term, k] = 0.0
+    for row in range(len(band)):
+        if kept[int(band[row, SECTOR])]:
+            distance, value = band[row, DISTANCE], band[row, VALUE]
+            k = int((distance + inward) * per_px)
+            terms = (1.0, distance, value, distance * distance, value * value, distance * value)
+            for term in range(_SUMS):
+                sums[term, k] += terms[term]
 
 
 @kernel
@@ -246,13 +274,23 @@ def fit_double(
     profile: Profile, terms: Floats, curve: float, ceiling: float, residuals: Floats
 ) -> float:
     """From the terms of one Gaussian edge, fit two in place. Returns the sum of squares."""
-    plain, best = terms.copy(), math.inf
-    scratch = np.zeros(len(residuals))
-    for side, near, end in ((-1, INSIDE, 0), (1, OUTSIDE, len(residuals) - 1)):
+    plain, best, bins = terms.copy(), math.inf, len(residuals)
+    scratch = np.zeros(bins)
+    for start in range(3):
+        side, near, end = (1, OUTSIDE, bins - 1) if start else (-1, INSIDE, 0)
+        # The second edge starts at the steepest place that is clear of the first.
+        gap, steepest = side * 2.5 * plain[BLUR], 0.0
+        for k in range(2, bins - 2):
+            slope = abs(profile.value[k + 2] - profile.value[k - 2])
+            if side * profile.distance[k] > 2.5 * plain[BLUR] and slope > steepest:
+                gap, steepest = profile.distance[k], slope
         tried, far = plain.copy(), INSIDE + OUTSIDE - near
-        tried[BLUR], tried[near] = 0.8 * plain[BLUR], 0.85 * plain[near] + 0.15 * plain[far]
+        tried[BLUR], tried[SECOND_GAP] = 0.9 * plain[BLUR], gap
+        tried[near] = 0.9 * plain[near] + 0.1 * plain[far]
+        if start == 2:  # two like steps within one another's blur
+            tried[SHIFT], tried[BLUR] = -0.75 * plain[BLUR], 0.6 * plain[BLUR]
+            tried[SECOND_GAP], tried[near] = 1.5 * plain[BLUR], (plain[near] + plain[far]) / 2
         tried[SECOND_RISE] = to_linear(profile.value[end], curve) - tried[near] + 1e-6
-        tried[SECOND_GAP] = side * (1.5 + 2 * plain[BLUR])
         misfit = fit_profile(profile, tried, DOUBLE, curve, ceiling, scratch)
         if misfit < best:
             best = misfit

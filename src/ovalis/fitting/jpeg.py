@@ -5,12 +5,12 @@ import numpy as np
 from ovalis.arrays import Array, Floats
 
 _SIDE = 8  # px, of a JPEG block
-_OFF_GRID = 3  # px
+_SHIFTS = ((0, 0), (2, 5), (4, 3), (6, 2))  # px off the grid of blocks
 _FREQUENCIES, _PLACES = np.ogrid[:_SIDE, :_SIDE]
 _COSINES = np.cos(np.pi * _FREQUENCIES * (_PLACES + 0.5) / _SIDE) / 2
 _FINE = _FREQUENCIES + _PLACES >= 7  # the coefficients that JPEG mostly rounds to nothing
 _NOTHING = 0.5  # grey levels; rounding the pixels leaves a coefficient of about 0.3
-_SURPLUS = (0.1, 0.2)  # of the coefficients: from no sign to a sure one
+_SURPLUS = (0.15, 0.25)  # of the coefficients: from no sign to a sure one
 
 
 def jpeg_sign(grey: Array, points: Floats) -> float:
@@ -23,7 +23,7 @@ def jpeg_sign(grey: Array, points: Floats) -> float:
         return 0.0
     x, y = (points.clip(0, room).astype(np.intp) // _SIDE * _SIDE).T[:, :, None, None]
     empty = []
-    for shift in (0, _OFF_GRID):
-        blocks = grey[y + shift + _FREQUENCIES, x + shift + _PLACES]
+    for right, down in _SHIFTS:
+        blocks = grey[y + down + _FREQUENCIES, x + right + _PLACES]
         empty.append(np.mean(np.abs(_COSINES @ blocks @ _COSINES.T)[:, _FINE] < _NOTHING))
-    return float(np.interp(empty[0] - empty[1], _SURPLUS, (0, 1)))
+    return float(np.interp(empty[0] - max(empty[1:]), _SURPLUS, (0, 1)))

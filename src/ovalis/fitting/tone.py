@@ -15,6 +15,7 @@ from ovalis.arrays import Array, Bools, Floats
 from ovalis.errors import OvalisError
 from ovalis.fitting import edge_profile as model
 from ovalis.fitting.camera_trials import (
+    DOUBLE_LENS,
     EXPOSURES,
     SHARPENED_LENS,
     CurveTrials,
@@ -44,7 +45,9 @@ _ENOUGH_OUTLINE = 900  # px of outline in all the samples together
 _LEAST_COVERAGE = 0.7
 _LEAST_RADIUS_BLURS = 4.5  # a smaller outline never reaches the brightness of its inside
 _CLEAN_RESIDUAL = 0.05  # px; a still smaller residual makes an edge no better to read
-_ODD_ONE_OUT = 6  # times the best sample's misfit; such an edge is not just the camera's work
+_ODD_ONE_OUT = (
+    6  # times the best sample's noise or misfit; such an edge is not just the camera's work
+)
 _ROUGH = (3, 15)  # times the misfit of a real lens: from a clean edge to a rough one
 _MISFIT_FREEDOM = 8  # the number of independent ways in which a profile departs from the model
 
@@ -58,7 +61,9 @@ _STATED_ODDS = 0.95  # of the curve that a file or a spec states
 _OTHER_CURVES = 0.3  # their standard deviation about sRGB
 _MIDDLE = (0.35, 0.55)  # the quantiles that give the curve, which is linear if nothing is known
 _TWO_ERRORS = (0.88, 0.98)  # the quantiles of its error that two standard errors cover
-_LENS_ODDS = np.array([1, 0.1, 0.1])  # of a Gaussian, a defocused and a sharpened edge
+_LENS_ODDS = np.array(
+    [1, 0.1, 0.1, 0.01]
+)  # of a Gaussian, a defocused, a sharpened and a double edge
 _NOISY_SHADOWS = (
     1.3,
     2.5,
@@ -231,7 +236,10 @@ def _samples(grey: Array, edges: Edges, among: Bools, white: float, most: int) -
         )
         for row in rows[: max(int(enough), _FEWEST_SAMPLES)].tolist()
     ]
-    return [sample for sample in samples if len(sample.profile.value) > model.MODEL_TERMS]
+    samples = [own for own in samples if len(own.profile.value) > model.MODEL_TERMS]
+    # What lies beside only part of an edge, such as a slug, shows as noise that the others lack.
+    quietest = min((own.profile.noise for own in samples), default=0.0) + _DRAWN_NOISE
+    return [own for own in samples if own.profile.noise < _ODD_ONE_OUT * quietest]
 
 
 def _points_on(edges: Edges) -> Floats:
@@ -301,9 +309,10 @@ def _weigh_curves(samples: list[_Sample], expected: Floats) -> tuple[Floats, flo
     foreseen = np.array([own.blur * curve_shift(own.inside, own.outside, SRGB) for own in samples])
     # Only an edge that the model fits can say how large its shift is.
     left = (linear - 2 * pull + stiffness) @ lenses
-    weights = np.isfinite(shifts[:, 0]) * (stiffness @ lenses) / (left + 1e-12) * _SHIFT_PRECISION
+    single = np.logical_not([trial.double for trial in trials]) * (1 - lenses[DOUBLE_LENS])
+    weights = single * (stiffness @ lenses) / (left + 1e-12) * _SHIFT_PRECISION
     overshoot = lenses[SHARPENED_LENS] * np.median([trial.overshoot for trial in trials])
-    ratios = np.nan_to_num(shifts @ lenses / (foreseen + 1e-12))
+    ratios = shifts @ lenses / (foreseen + 1e-12)
     ratios = ratios.clip(_LEAST_GAIN, _MOST_GAIN + _GAIN_PER_OVERSHOOT * overshoot)
     gain = (weights @ ratios + 1) / (weights.sum() + 1)
     return chances.sum(axis=1), float(gain), float(overshoot * (overshoot > _LEAST_OVERSHOOT))

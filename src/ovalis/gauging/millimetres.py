@@ -17,8 +17,8 @@ Scale: TypeAlias = float | tuple[float, float] | Calibration
 """Millimetres per pixel, the same along x and y or each its own, or a calibration."""
 _NEWTON_STEPS = 12
 # The scale's relative error beyond the calibrated area, for each half diagonal and for its square.
-_SCALE_DRIFT = 0.01
-_SCALE_BEND = 0.05
+_SCALE_DRIFT = 0.02
+_SCALE_BEND = 0.15
 
 
 @dataclass(frozen=True)

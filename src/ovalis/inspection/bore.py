@@ -72,6 +72,7 @@ def _inner_rim(light: Light, frame: Floats, blur: float, rise: float, any_kind: 
         for k in range(radii + 1):
             x, y = frame[CX] + dx * k / radii, frame[CY] + dy * k / radii
             profiles[k, ray] = light_at(light, x, y) / rise
+    outside = median(profiles[radii].copy(), _RAYS) + 0.5
     steps, scratch = np.zeros(radii + 1), np.zeros(_RAYS)
     for k in range(span, radii - span + 1):
         rising = 0
@@ -85,7 +86,9 @@ def _inner_rim(light: Light, frame: Floats, blur: float, rise: float, any_kind: 
             steps[k] *= abs(steps[k]) > MAD_TO_SIGMA * median(scratch, _RAYS)
     for k in range(max(span + 1, int(LARGEST_SPECK * radii * (not any_kind))), radii - span):
         if abs(steps[k - 1]) <= abs(steps[k]) > abs(steps[k + 1]):
-            large = any_kind or k > _LEAST_OPPOSITE_SIZE * radii
+            # A plug looks like the material round the hole, and a bore does not.
+            bore = abs(median(profiles[k - span].copy(), _RAYS) - outside) > _LEAST_OPPOSITE_STEP
+            large = any_kind or (bore and k > _LEAST_OPPOSITE_SIZE * radii)
             if steps[k] > _LEAST_STEP or (steps[k] < -_LEAST_OPPOSITE_STEP and large):
                 return math.copysign((k + 0.25) / radii, steps[k])
     return 0.0
@@ -144,7 +147,7 @@ def obstruction(
     height = max(min(int(frame[CY] + a) + 1, light.grey.shape[0]) - top, 0)
     # With a border of one pixel, so that every pixel has eight neighbours.
     closure, depth = np.zeros((height + 2, width + 2)), np.zeros((height + 2, width + 2))
-    least, area, closed = max(_CLOSED, _CLOSED_NOISES * grain), 0, 0
+    least, closed = max(_CLOSED, _CLOSED_NOISES * grain), 0
     towards = min(least, 0.5) - strictness / 2
     away = max(least, _CLOSED_OTHER_WAY) - strictness / 2
     for i in range(height):
@@ -152,7 +155,6 @@ def obstruction(
             dx, dy = left + j - frame[CX], top + i - frame[CY]
             u, v = (yy * dx - xy * dy) * inverse, (xx * dy - xy * dx) * inverse
             if u * u + v * v < 1:
-                area += 1
                 expected = floor[LEVEL] + floor[PER_X] * dx + floor[PER_Y] * dy
                 own = (expected - light_of(light, light.grey[top + i, left + j])) / contrast
                 if own > towards or own < -away:
@@ -164,7 +166,7 @@ def obstruction(
     dust = min(_DUST_SHARE * 2 * b, _DUST_PX)
     speck = min(max(speck, dust), LARGEST_SPECK * 2 * b)
     blocked, reach = _sum_patches(closure, depth, closed, dust, speck, _SPECK_BLURS * blur)
-    return 1 - blocked / area, reach
+    return 1 - blocked / (math.pi * a * b), reach
 
 
 @kernel

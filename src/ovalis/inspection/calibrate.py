@@ -32,6 +32,7 @@ _MOST_OVAL = (
     1.04  # a dot's axes in the plane; more means that the rows are not as far apart as said
 )
 _CORNER_PX = 0.01  # the radius of the outline that stands for a checkerboard's corner
+_CORNER_WINDOW = 0.3  # of a square, to each side of a corner
 _MOST_OVAL_REFERENCE = 1.01  # a tilt of 8 degrees
 _LARGEST_BESIDE_REFERENCE = 0.4  # of its diameter; such things are taken for dust
 _WORST_REFERENCE_ERROR = 0.003  # of its diameter, as a standard error
@@ -52,7 +53,7 @@ def calibrate(
         images: a photograph or a list of them, all of one size; each a path, an array or a Pillow
             image. In the first, the target must lie where the parts will. The others refine the lens.
         grid: the numbers of columns and rows of dots, all of which must be in view. For a staggered
-            grid, the dots in one row and the rows. A checkerboard needs none.
+            grid, the dots in one row and the rows; for a checkerboard, its inner corners.
         pitch: in millimetres, from one dot to the next in a row, or the side of a square.
         detector: finds the dots; by default the `round` model.
         pattern: "dots", "staggered" with rows half a pitch apart, or "checkerboard".
@@ -85,11 +86,12 @@ def calibrate(
             raise OvalisError("--reference takes a diameter above 0, and no pattern, grid or pitch")
         sizes, size = _in_each(images, lambda image: _reference_px(detector, image))
         return Calibration.even(reference / float(np.mean(sizes)), *size)
-    if pitch is None or (grid is None and pattern != "checkerboard"):
+    if not (grid and pitch):
         raise OvalisError("Give the target's --grid and --pitch, or the --reference of one disc")
+    mark_places(pattern, grid, pitch)  # which refuses a grid that is too small
 
     def marks(image: ImageLike) -> tuple[Ellipses, Floats]:
-        if grid is None or pattern == "checkerboard":
+        if pattern == "checkerboard":
             corners, seen = _corners(as_pixels(image), grid)
             return corners, mark_places(pattern, seen, pitch)
         places, dots = mark_places(pattern, grid, pitch), detector(image, rims="outer")
@@ -148,27 +150,25 @@ def _reference_px(detector: Detector, image: ImageLike) -> float:
     return float(found.diameter[0])
 
 
-def _corners(pixels: Pixels, grid: tuple[int, int] | None) -> tuple[Ellipses, tuple[int, int]]:
+def _corners(pixels: Pixels, grid: tuple[int, int]) -> tuple[Ellipses, tuple[int, int]]:
     """A checkerboard's inner corners row by row, as tiny circles, and their columns and rows."""
-    flags = cv2.CALIB_CB_LARGER | cv2.CALIB_CB_ACCURACY | cv2.CALIB_CB_EXHAUSTIVE
-    found, corners, meta = cv2.findChessboardCornersSBWithMeta(
-        to_grey(to_8_bit(pixels)), (3, 3), flags
-    )
-    if not found:
-        raise OvalisError("no checkerboard is in view")
-    rows, columns = meta.shape
+    grey = to_grey(to_8_bit(pixels))
     # People count a board by its inner corners or by its squares.
-    if grid and sorted(grid) not in (sorted((columns + k, rows + k)) for k in (0, 1)):
-        raise OvalisError(
-            f"the checkerboard in view has {columns}x{rows} inner corners, not {grid[0]}x{grid[1]}"
-        )
+    for columns, rows in (grid, (grid[0] - 1, grid[1] - 1)):
+        if min(columns, rows) > 2:
+            found, corners = cv2.findChessboardCorners(grey, (columns, rows))
+            if found:
+                break
+    else:
+        raise OvalisError(f"no checkerboard of {grid[0]}x{grid[1]} inner corners is in view")
+    steps = (np.diff(corners.reshape(rows, columns, 2), axis=axis) for axis in (0, 1))
+    reach = max(int(_CORNER_WINDOW * min(np.hypot(*own.T).min() for own in steps)), 2)
+    until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
+    cv2.cornerSubPix(to_grey(pixels).astype(np.float32), corners, (reach, reach), (-1, -1), until)
     points = corners.reshape(-1, 2).astype(np.float64)
-    tables = [
-        upright(np.arange(len(points)).reshape(rows, columns), points, n) for n in (columns, rows)
-    ]
-    table = max(tables, key=lambda own: float(points[own[0, 1], 0] - points[own[0, 0], 0]))
+    table = upright(np.arange(len(points)).reshape(rows, columns), points, columns)
     circles = np.column_stack([points, np.tile([_CORNER_PX, _CORNER_PX, 0], (len(points), 1))])
-    return Ellipses(circles[table.ravel()]), (table.shape[1], table.shape[0])
+    return Ellipses(circles[table.ravel()]), (columns, rows)
 
 
 def fit_calibration(

@@ -151,7 +151,8 @@ def _edge_flaws(limits: Limits, row: int) -> Iterator[Flaw]:
     rays = readings.rays_of(row)
     is_hole = readings.slots.is_hole[readings.slot[row]]
     deviations = np.abs(rays[:, trace.DEVIATION])
-    if limits.inward[row] and limits.outward[row] and deviations.mean() > _LOBES * deviations.max():
+    strays = limits.inward[row] or limits.outward[row]
+    if strays and deviations.mean() > _LOBES * deviations.max():
         zone = f"{readings.zone[row]:.3f} {unit}"
         yield Flaw("roundness", f"out of round: lobes, in a radial zone of {zone}", _traced(rays))
         return

@@ -112,7 +112,7 @@ def rounded(length: Any, pixel: float) -> Any:
 
 def draft_holes(observed: Observed, parts: int, slots: Slots, places: Array) -> list[HoleSpec]:
     """An entry for each kind of hole, from a spec with one for each. `places` are the slots'."""
-    own, plain = _own_limits(observed), slots.is_plain
+    own, plain = _own_limits(observed, parts), slots.is_plain
     objects = np.split(np.arange(len(places)), np.flatnonzero(slots.is_hole)[1:])
     kinds: dict[object, list[list[Ints]]] = {}
     for rims in sorted(objects, key=lambda rims: float(own.diameter[rims[0]])):
@@ -165,14 +165,15 @@ class _Limits(NamedTuple):
     pixel: Floats
 
 
-def _own_limits(observed: Observed) -> _Limits:
+def _own_limits(observed: Observed, parts: int) -> _Limits:
     pixel, diameter = observed.pixel.mean(axis=0), observed.diameter.mean(axis=0)
     worst = np.abs(observed.diameter - diameter) + STANDARD_ERRORS * observed.error
+    copies = observed.diameter[[0, *range(parts, len(worst))]]
     closed = _upper(1 - observed.open_share) * _CLOSED_GROWTH + _OPEN_MARGIN
     margin = np.where(observed.clean.min(axis=0) > _CLEAN, _DIAMETER_MARGIN, _ROUGH_DIAMETER_MARGIN)
     return _Limits(
         diameter,
-        _upper(worst) + margin * pixel,
+        worst.max(axis=0) + _RANGE_MARGIN * np.ptp(copies, axis=0) + margin * pixel,
         _upper(observed.roundness) + _ROUNDNESS_MARGIN * pixel,
         _upper(observed.burr) + _FLAW_MARGIN * pixel,
         _upper(observed.chip) + _FLAW_MARGIN * pixel,

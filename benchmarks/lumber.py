@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,17 +11,32 @@ import cv2
 import numpy as np
 
 from benchmarks.common import command, load, run_parts, table
+from ovalis.api import Detector
 from ovalis.arrays import Array, Pixels
 from ovalis.io.images import write_image
-from ovalis.lumber import KnotFaces, Section, align, knot_area_ratios, match_faces, read_board
+from ovalis.io.tables import read_table
+from ovalis.lumber import (
+    KnotFaces,
+    Section,
+    align,
+    fit_cones,
+    knot_area_ratios,
+    match_confidence,
+    match_faces,
+    read_board,
+)
 from ovalis.lumber.align import Method, shift_lines
+from ovalis.lumber.area_ratio import WINDOW_MM, margin_area_ratio
 from ovalis.lumber.edges import survey
 from ovalis.lumber.face_table import read_face_table
 from ovalis.lumber.matching import Weights
+from ovalis.lumber.orientation import Flip, find_flips, flip_faces
+from ovalis.lumber.outlines import chords
 from ovalis.synthetic.lumber import random_board, raw_scan, render_face
 
 METHODS: tuple[Method, ...] = ("robust", "paper", "threshold")
 INCHES = Section(5.5, 1.5)
+BOARD = Section(139.7, 38.1)
 
 
 def stacked(data: Path) -> Pixels:
@@ -157,7 +173,126 @@ def matching(data: Path) -> None:
                 f"{right / total:.1%}",
             ]
         )
+    judged = []
+    for faces, knots in boards:
+        numbers = match_faces(faces, INCHES)
+        confidence = match_confidence(faces, numbers, INCHES)
+        for own in (numbers == number for number in set(numbers)):
+            judged.append((confidence[own][0], np.array_equal(own, knots == knots[own][0])))
+    sureness, is_right = np.array(judged).T
+    for low, high in ((0, 0.7), (0.7, 0.9), (0.9, 1)):
+        band = (sureness > low) & (sureness <= high)
+        rows.append(
+            [f"the {band.sum()} with confidence {low} to {high}", f"{is_right[band].mean():.1%}"]
+        )
     table(["Case", "Knots exactly right"], rows)
+
+
+def _chord_ratio(knots: list[KnotFaces]) -> float:
+    """As a grader does it: each knot's chords are joined on a drawing of the end section."""
+    drawings, places = [], np.array([knot.params[:, 0].mean() for knot in knots])
+    for knot in knots:
+        ends = BOARD.place(knot.face[:, None], np.zeros(1), chords(knot, BOARD))[..., 1:]
+        hull = cv2.convexHull((10 * ends.reshape(-1, 2)).astype(np.int32))
+        drawings.append(cv2.fillConvexPoly(np.zeros((381, 1397), np.uint8), hull, 1))
+    windows = ((places >= start) & (places <= start + WINDOW_MM) for start in places)
+    return max(float(np.array(drawings)[window].any(axis=0).mean()) for window in windows)
+
+
+def area_ratio(data: Path) -> None:
+    from scipy.stats import spearmanr
+
+    listed = read_face_table(data / "knot-faces.csv", INCHES)
+    strengths = {
+        row.text("board"): row.number("tensile_strength_ksi")
+        for row in read_table(data / "board-strength.csv", ["board"])
+    }
+    figures = defaultdict(list)
+    for rows, inches in listed.values():
+        given = KnotFaces(inches.face, inches.params * (25.4, 25.4, 25.4, 25.4, 1))
+        turned = flip_faces(given, find_flips(given, BOARD, None), BOARD, None)
+        true = np.array([row.number("knot") for row in rows]).astype(np.intp)
+        figures["Largest `minor_mm`"].append(2 * given.params[:, 3].max())
+        for state, faces in (("as given", given), ("reoriented", turned)):
+            bodies = fit_cones(faces.split(true), BOARD)
+            matched = fit_cones(faces.split(match_faces(faces, BOARD)), BOARD)
+            for name, value in {
+                "Chords": _chord_ratio(faces.split(true)),
+                "Knot area ratio": knot_area_ratios(bodies, BOARD, 3700)[1].max(),
+                "The same with our matching": knot_area_ratios(matched, BOARD, 3700)[1].max(),
+                "Margin ratio": margin_area_ratio(bodies, BOARD, 3700).highest,
+                "Knot volume, cm³": sum(body.volume for body in bodies) / 1000,
+            }.items():
+                figures[f"{name}, {state}"].append(value)
+    strength = [strengths[name] for name in listed]
+    table(
+        ["Figure", "Median", "Highest", "Spearman with strength"],
+        (
+            [name, float(np.median(values)), float(max(values)), spearmanr(values, strength)[0]]
+            for name, values in figures.items()
+        ),
+    )
+
+
+def orientation(data: Path) -> None:
+    """From the true outlines of rendered boards, of which a tenth are dropped."""
+    section, rng = Section(140, 38), np.random.default_rng(0)
+    slips = {
+        "none": (0, Flip()),
+        "a wide face mirrored": (2, Flip(across=True)),
+        "a narrow face mirrored": (1, Flip(across=True)),
+        "a wide face end for end": (2, Flip(along=True)),
+        "a narrow face end for end": (3, Flip(along=True)),
+    }
+    errors = defaultdict(list)
+
+    def ratio(faces: KnotFaces) -> float:
+        bodies = fit_cones(faces.split(match_faces(faces, section)), section)
+        return float(knot_area_ratios(bodies, section, 1200)[1].max())
+
+    for _ in range(20):
+        board = random_board(rng)
+        seen = [render_face(board, face, rng, (1, 1))[1].params for face in range(4)]
+        numbers = np.repeat(range(4), list(map(len, seen)))
+        faces = KnotFaces(numbers, np.concatenate(seen)).take(
+            np.flatnonzero(rng.random(len(numbers)) > 0.1)
+        )
+        faces = flip_faces(faces, [Flip(across=face > 1) for face in range(4)], section, None)
+        for name, (face, flip) in slips.items():
+            flips = [flip if k == face else Flip() for k in range(4)]
+            wrong = flip_faces(faces, flips, section, 1200)
+            found = find_flips(wrong, section, 1200)
+            change = ratio(flip_faces(wrong, found, section, 1200)) - ratio(faces)
+            errors[name].append((found == flips, abs(change)))
+    table(
+        ["Slip", "Boards of 20 put exactly right", "Worst change in the ratio"],
+        (
+            [name, sum(row[0] for row in rows), max(row[1] for row in rows)]
+            for name, rows in errors.items()
+        ),
+    )
+
+
+def sizes(data: Path) -> None:
+    errors = []
+    for pixels, truth in load(data.parent / "cases/sized-knots"):
+        knots = read_board([pixels], mm_per_px=(0.25, 0.25)).knots
+        for x, y, a, b, _ in truth.params:
+            apart = np.hypot(knots.scan_x - x, knots.scan_y - y)
+            errors.append(
+                knots.width_across_mm[apart.argmin()] / (b / 2) - 1 if apart.min() < a else 1
+            )
+    real = read_board([stacked(data)], (150, 38), 3000).knots
+    print(f"{len(errors)} painted knots; the worst width is off by {np.abs(errors).max():.1%}")
+    print(f"On `board`, {real.fitted.sum()} of {len(real)} knots show a boundary")
+
+
+def soundness(data: Path) -> None:
+    frames, detector = load(data / "knots/val", 3), Detector("knots")
+    flagged = sum(
+        bool(read_board([pixels], (150, 38), 128, model=detector).stretches) for pixels, _ in frames
+    )
+    print(f"{flagged} of {len(frames)} frames have a stretch to look at")
 
 
 def cones(data: Path) -> None:
@@ -203,4 +338,4 @@ def cones(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, alignment, speed, matching, cones)
+    run_parts(__doc__, alignment, speed, matching, cones, area_ratio, orientation, sizes, soundness)

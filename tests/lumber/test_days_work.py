@@ -62,6 +62,12 @@ def test_clear_lengths_and_distances(listed):
     assert listed.knots.edge_distance_mm == pytest.approx([0, 63, 63, 16.5, 16.5, 17.1], abs=0.01)
 
 
+def test_a_face_whose_knots_go_nowhere_is_in_doubt(listed, tmp_path):
+    (path := tmp_path / "faces.csv").write_text(TABLE + "b,3,1200,0,36,9,8,0,live\n")
+    board = match_boards(path, Section(140, 38))[0].measured(Section(140, 38), 1, 2000)
+    assert not listed.doubts and "face 3" in board.doubts[0]
+
+
 def test_match_keeps_boards_and_unlike_faces_apart(run, tmp_path):
     rows = "=1,0,4,2.7,0,.12,.12,0\n=1,2,8.7,2.7,1.5,1,1,0\nb,0,4,2,0,.55,.55,0\nb,2,4,2,1.5,.55,.55,0\n"
     (tmp_path / "faces.csv").write_text("Board_ID,face,x,y,z,a,b,theta\n" + rows)

@@ -39,6 +39,11 @@ _LEAST_BAND_CONTRAST = 17.0  # for a patch that runs out of the picture, as hear
 _LEAST_CLEAR_SHARE = 0.75  # of the outline has that contrast
 _LEAST_OUTLINE = 0.2  # of the outline lies inside the picture
 _WHOLLY_CLEAR = 0.93  # of the outline of a board that lies on something, which is then no board
+_PALEST_BOARD = 9  # the chroma of its mean colour; cloth and paper have less
+_OTHER_MATERIAL = 11  # the difference in colour between a board and a table
+_SHADING_DISCOUNT = (0.3, 1.0, 1.0)  # lightness varies within one board
+_SAME_MATERIAL = 6
+_MOST_LIKE_SURROUNDINGS = 0.3  # the share of them that may have a board's own colour
 _SMALLEST_ON_TOP = 0.008  # of the picture's area; anything smaller may be a knot
 _MOST_OVERLAP = 0.3  # of the smaller of two boards
 _SQUARE_ENOUGH = np.radians(4)
@@ -102,11 +107,19 @@ class PicturedBoard:
 
 
 class _Patch(NamedTuple):
-    """A shape that could be a board. Better ones sort later."""
+    """A shape that could be a board."""
 
-    lies_on_top: bool
-    merit: float
     board: PicturedBoard
+    merit: float
+    colour: Floats
+    is_whole: bool
+    """Whether it is large and stands out all round."""
+
+    def lies_on(self, other: "_Patch") -> bool:
+        """Whether the other is a table under this one, and not the board that it is a part of."""
+        unlike = np.linalg.norm((self.colour - other.colour) * _SHADING_DISCOUNT) > _OTHER_MATERIAL
+        is_smaller = self.board.area < _MOST_OVERLAP * other.board.area
+        return bool(self.is_whole and unlike and is_smaller and _overlap(self.board, other.board))
 
 
 def find_pictured_boards(pixels: Pixels) -> list[PicturedBoard]:
@@ -122,8 +135,9 @@ def find_pictured_boards(pixels: Pixels) -> list[PicturedBoard]:
         if (patch := _as_board(contour, colours))
     ]
     boards: list[PicturedBoard] = []
-    for patch in sorted(patches, key=lambda patch: patch[:2], reverse=True):
-        if not any(_overlap(patch.board, other) for other in boards):
+    for patch in sorted(patches, key=lambda patch: -patch.merit):
+        is_free = not any(_overlap(patch.board, other) for other in boards)
+        if is_free and not any(other.lies_on(patch) for other in patches):
             boards.append(patch.board)
     enlarge = resize_affine(*np.divide(pixels.shape[1::-1], small.shape[1::-1]))
     return [_enlarged(board, enlarge) for board in sorted(boards, key=lambda board: -board.area)]
@@ -141,6 +155,17 @@ def wood_beside(pixels: Pixels, boards: list[PicturedBoard]) -> Bools:
 
 def _reduced(pixels: Pixels) -> Pixels:
     return resize_by(pixels, min(1, _SEARCH_SIDE / max(pixels.shape[:2])))
+
+
+def blends_in(pixels: Pixels, board: PicturedBoard) -> bool:
+    """Whether much of what lies round a board has its colour, so that it may be part of a larger one."""
+    small = _reduced(pixels)
+    colours, own = to_lab(small), np.zeros(small.shape[:2], np.uint8)
+    outline = (board.outline * small.shape[1::-1] / pixels.shape[1::-1]).round().astype(np.int32)
+    cv2.polylines(own, [outline], True, 1, _SURROUNDINGS)
+    cv2.fillConvexPoly(own, outline, 2)
+    unlike = (colours[own == 1] - np.median(colours[own == 2], axis=0)) * _SHADING_DISCOUNT
+    return bool(np.mean(np.linalg.norm(unlike, axis=1) < _SAME_MATERIAL) > _MOST_LIKE_SURROUNDINGS)
 
 
 def _overlap(first: PicturedBoard, second: PicturedBoard) -> bool:
@@ -238,4 +263,9 @@ def _as_board(contour: Array, colours: Array) -> _Patch | None:
     # Of two outlines of one board, the one without a piece of clutter on it is the squarer.
     merit = float(board.area * clear * min(1, area / max(seen, 1)) ** 3)
     is_whole = clear * in_view.sum() > _WHOLLY_CLEAR * lengths.sum()
-    return _Patch(bool(is_whole and area > _SMALLEST_ON_TOP * last.prod()), merit, board)
+    left, top, width, height = cv2.boundingRect(hull)
+    inside = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), hull - (left, top), 1)
+    colour = np.array(cv2.mean(colours[top : top + height, left : left + width], inside)[:3])
+    if _has_colour(colours) and np.hypot(*colour[1:]) < _PALEST_BOARD:
+        return None
+    return _Patch(board, merit, colour, bool(is_whole and area > _SMALLEST_ON_TOP * last.prod()))

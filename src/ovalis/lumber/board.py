@@ -4,15 +4,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ovalis.arrays import Floats
+from ovalis.arrays import Floats, Ints
 from ovalis.geometry import Ellipses
 from ovalis.lumber.area_ratio import AreaRatio, knot_area_ratios, margin_area_ratio
 from ovalis.lumber.cones import KnotBody, fit_cones
 from ovalis.lumber.face import Face
 from ovalis.lumber.matching import match_confidence, match_faces
+from ovalis.lumber.outlines import touches_edge
 from ovalis.lumber.section import KnotFaces, Section
 from ovalis.lumber.soundness import Stretch
 
+_FEWEST_STRAYS = 3  # knots on a face, of which some would be seen on another
 _SURE_MATCH = 0.7  # the confidence below which a match that sets the ratio is pointed out
 
 
@@ -77,5 +79,17 @@ def join_faces(board: Board, surface: KnotFaces, section: Section, length: float
         cones=cones,
         area_ratio=ratio,
         margin_ratio=margin_area_ratio(cones, section, length),
-        doubts=[*board.doubts, *doubts],
+        doubts=[*board.doubts, *_stray_faces(surface, numbers, section), *doubts],
     )
+
+
+def _stray_faces(surface: KnotFaces, numbers: Ints, section: Section) -> list[str]:
+    """The faces whose knots should go on to another face, and of which none does."""
+    is_joined = np.bincount(numbers)[numbers] > 1
+    should_join = touches_edge(surface, section) & (len(set(surface.face)) > 2)
+    return [
+        f"no knot of face {face} goes on to another, so it may be turned or of another board"
+        for face in range(4)
+        if not is_joined[own := surface.face == face].any()
+        and (should_join[own].any() or own.sum() >= _FEWEST_STRAYS)
+    ]

@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from ovalis.arrays import Floats, Pixels
-from ovalis.detectors.board_finder import PicturedBoard, find_pictured_boards, to_lab, wood_coloured
+from ovalis.detectors.board_finder import (
+    PicturedBoard,
+    blends_in,
+    find_pictured_boards,
+    to_lab,
+    wood_coloured,
+)
 from ovalis.detectors.board_view import thumbnail, view_board
 from ovalis.errors import OvalisError
 from ovalis.io.images import ImageLike, as_pixels
@@ -18,6 +25,8 @@ _FRAME_TOLERANCE = 0.1  # the share by which the frames of one run may differ in
 _LONGEST_FRAME = 1.5  # times its width; a longer picture is taken to be a whole scan
 _FRAMES_LOOKED_AT = 5  # to tell which way the board runs
 _SQUAREST_SCAN = np.radians(8)  # a board that slants more is turned, since shifting would shear it
+_NO_EDGES = "the board's edges cannot be told from what lies round it"
+_WHOLE_SIDE = 0.99  # of the picture
 _SAME_AREA = 0.2  # the share by which a scan's board and a photograph's may differ
 _EVEN_WIDTH = 0.06  # a scan's lines mostly lie within this share of their median width
 _RIVAL_AREA = 0.4  # of the largest board in a picture; a second one so large is no clutter
@@ -70,11 +79,20 @@ def survey_board(pixels: Pixels) -> tuple[Pixels, Scan, Floats | None]:
     if boards and not (scan and scan.has_belt and _is_same_board(scan, boards[0])):
         if len(boards) > 1 and boards[1].area > _RIVAL_AREA * boards[0].area:
             raise OvalisError("more than one thing in it could be the board; crop it to one")
-        cut, back = boards[0].cut_out(eight_bit)
-        return cut, survey(cut), back
+        if blends_in(eight_bit, boards[0]):
+            raise OvalisError(_NO_EDGES)
+        return _cut_out(boards[0], eight_bit)
     if scan and not scan.has_belt and not _is_all_wood(eight_bit):
-        raise OvalisError("the board's edges cannot be told from what lies round it")
+        raise OvalisError(_NO_EDGES)
     return pixels, scan or survey(pixels), None
+
+
+def _cut_out(board: PicturedBoard, pixels: Pixels) -> tuple[Pixels, Scan, Floats]:
+    """A board that runs right through the picture, nearly square to it, is left to be shifted."""
+    across, down = np.ptp(board.outline, axis=0) > _WHOLE_SIDE * np.array(pixels.shape[1::-1])
+    is_scan = across != down and abs(board.slant) < _SQUAREST_SCAN
+    cut, back = (replace(board, slant=0.0) if is_scan else board).cut_out(pixels)
+    return cut, survey(cut, bool(across) if is_scan else board.runs_horizontally(cut)), back
 
 
 def _is_square_and_even(scan: Scan) -> bool:

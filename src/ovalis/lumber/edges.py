@@ -57,8 +57,8 @@ class Scan:
     """For each line, whether something bright on the belt hid an edge, which was then inferred."""
 
 
-def survey(pixels: Pixels) -> Scan:
-    """Find the board in a raw scan. Raises `OvalisError` if there is none."""
+def survey(pixels: Pixels, horizontal: bool | None = None) -> Scan:
+    """Find the board in a raw scan, and its direction unless given. Raises if there is none."""
     grey = to_grey(pixels)
     if min(grey.shape) < _SMALLEST_SCAN:
         raise OvalisError(_NO_BOARD)
@@ -72,7 +72,7 @@ def survey(pixels: Pixels) -> Scan:
         if not has_grain or small.mean() < _LEAST_WOOD_STEPS * least_step:
             raise OvalisError(_NO_BOARD)
     threshold, polarity = belt or (-1.0, 1)  # with no belt, every pixel is wood
-    horizontal = view_board(grey).horizontal
+    horizontal = view_board(grey).horizontal if horizontal is None else horizontal
     lines = cv2.transpose(grey) if horizontal else grey
     first, last, gaps = np.empty((3, len(lines)), np.intp)
     _find_edges(lines, threshold, polarity, first, last, gaps)

@@ -114,9 +114,8 @@ def train_by_protocol(
         tested = _test_scores(Detector(out), test)
     # The network knows wood at the crops' scale, so whole pictures are brought to it.
     zoom = float(np.clip(CROP / min(images[0].read().shape[:2]), 0.01, 4))
-    card = card.model_copy(
-        update={"scores": card.scores | tested, "scale": WorkingScale(zoom=zoom, largest_radius=48)}
-    )
+    scale = card.scale.model_copy(update={"zoom": zoom})
+    card = card.model_copy(update={"scores": card.scores | tested, "scale": scale})
     card.save(out)
     return card
 

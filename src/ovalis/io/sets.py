@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,15 +17,22 @@ from ovalis.io.labels.format import LABEL_SUFFIXES, Format, Source, reading
 from ovalis.io.labels.formats import recognise
 from ovalis.io.labels.labelled import Annotation, LabelledImage
 from ovalis.io.labels.yolo_settings import YAML_SUFFIXES, YoloSettings
-from ovalis.io.names import NameIndex
+from ovalis.io.names import Match, NameIndex
 from ovalis.io.splits import split_named
 
 __all__ = ["LABELS_FILE", "LabelledImage", "image_folder", "read_set"]
 
 LABELS_FILE = "labels.csv"
+_IMAGE_FOLDERS = ("images", "jpegimages")
+_BESIDE = "../"
+"""Begins the name of a picture that lies in the set's folder, but outside its `images/`."""
 _LABEL_FOLDERS = ("annotations", "labels")
 _COCO_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_", "labels_")
 """Files that lie beside COCO's `instances_*.json` and describe the same images."""
+
+
+class NoLabelsError(OvalisError):
+    """There is no label file, or none names an image."""
 
 
 def read_set(
@@ -59,11 +67,22 @@ def read_set(
         from ovalis.io.archives import unpacked
 
         return read_set(unpacked(path), images)
+    return _read(path, images, results_too=True)
+
+
+def read_labels_only(folder: Path) -> list[LabelledImage]:
+    """As `read_set`, passing over any results of `ovalis detect` that lie in the folder."""
+    return _read(folder, None, results_too=False)
+
+
+def _read(
+    path: Path, images: str | os.PathLike[str] | None, results_too: bool
+) -> list[LabelledImage]:
     parts = _split_folders(path) if path.is_dir() and not images else []
-    collectors = [_collect(part, images) for part in parts or [path]]
+    collectors = [_collect(part, images, results_too) for part in parts or [path]]
     formats = [kind for collector in collectors for kind in collector.formats.values()]
     if not formats:
-        raise OvalisError(
+        raise NoLabelsError(
             f"{path} holds no labels. Expected {LABELS_FILE} with the columns image, cx, cy, a, b "
             "and theta, or labels from VIA, CVAT, Label Studio, LabelMe, COCO, Pascal VOC, YOLO "
             "or masks."
@@ -77,13 +96,47 @@ def read_set(
         found = [replace(image, split=None) for image in found]
     if not found:
         hint = " marked as reviewed" if native.CSV_FORMAT in formats else ""
-        raise OvalisError(f"{path} has no labelled image{hint}")
+        raise NoLabelsError(f"{path} has no labelled image{hint}")
     return found
 
 
 def image_folder(folder: Path) -> Path:
     """Where a set keeps its images: in `images/` if there is one, or else in its own folder."""
-    return child(folder, "images") or child(folder, "jpegimages") or folder
+    return next(filter(None, (child(folder, name) for name in _IMAGE_FOLDERS)), folder)
+
+
+def set_images(root: Path) -> list[str]:
+    """The names of the images in a set's `image_folder`, which its masks are not."""
+    return [name for name in list_images(root) if not name.lower().startswith("masks/")]
+
+
+def match_paths(
+    entries: Sequence[Annotation], names: Sequence[str], root: Path
+) -> list[Match | OvalisError]:
+    """Each entry's image, for labels that give whole paths. They may name any picture of the set.
+
+    `names` are the `set_images` of `root`. A picture beside `images/` is `../NAME`.
+    """
+    given = {entry.image for entry in entries}
+    files = (given | {name.rpartition("#")[0] for name in given}) - set(names)
+    others = [file for file in files if file.lower().startswith("masks/") and ".." not in file]
+    if has_own_folder := root.name.lower() in _IMAGE_FOLDERS:
+        for file in {file.removeprefix(_BESIDE) for file in files}:
+            parts = Path(file).parts
+            if parts and parts[0] != root.name and ".." not in parts and not Path(file).anchor:
+                others.append(_BESIDE + file)
+    present = [name for name in others if os.path.isfile(image_path(root, name))]  # noqa: PTH113
+    matches = NameIndex([*names, *present], root).resolve_all(entries, whole_paths=True)
+    for place, (entry, match) in enumerate(zip(entries, matches, strict=True)):
+        namesake = isinstance(match, Match) and _BESIDE + page_name(match.name, match.page)
+        if has_own_folder and entry.image == namesake:
+            matches[place] = OvalisError(f"{entry.where}: there is no image '{entry.image}'")
+    return matches
+
+
+def image_path(root: Path, name: str) -> Path:
+    """The file of an image's name, also where `root` is a link."""
+    return root.parent / name.removeprefix(_BESIDE) if name.startswith(_BESIDE) else root / name
 
 
 def _split_folders(folder: Path) -> list[Path]:
@@ -101,10 +154,9 @@ def _split_folders(folder: Path) -> list[Path]:
     return splits
 
 
-def _collect(path: Path, images: str | os.PathLike[str] | None) -> "_Collector":
+def _collect(path: Path, images: str | os.PathLike[str] | None, results_too: bool) -> "_Collector":
     root = Path(images) if images else image_folder(_set_folder(path))
-    names = [name for name in list_images(root) if not name.lower().startswith("masks/")]
-    collector = _Collector(Source(path, root, names))
+    collector = _Collector(Source(path, root, set_images(root)), results_too)
     if path.is_dir():
         collector.read_folder()
     else:
@@ -134,6 +186,7 @@ class _Collector:
     """Reads a set's label files and joins what they say to its images."""
 
     source: Source
+    results_too: bool
     formats: dict[Path, Format] = field(default_factory=dict)
     """Of each file or folder that held labels."""
     annotations: list[Annotation] = field(default_factory=list)
@@ -142,7 +195,8 @@ class _Collector:
     def read(self, path: Path) -> None:
         """Read a file or folder, if it holds labels."""
         source = replace(self.source, path=path)
-        if label_format := recognise(source):
+        label_format = recognise(source)
+        if label_format and (self.results_too or not native.is_result(source)):
             with reading(path):
                 entries = label_format.read(source)
             folder = self._image_subfolder(path, label_format)
@@ -172,9 +226,10 @@ class _Collector:
     def images(self) -> list[LabelledImage]:
         """The labelled images, by name and page."""
         root = self.source.image_root
-        index = NameIndex(self.source.image_names, root)
-        whole_paths = any(kind.whole_paths for kind in self.formats.values())
-        matches = index.resolve_all(self.annotations, whole_paths)
+        if any(kind.whole_paths for kind in self.formats.values()):
+            matches = match_paths(self.annotations, self.source.image_names, root)
+        else:
+            matches = NameIndex(self.source.image_names, root).resolve_all(self.annotations)
         by_image: dict[tuple[str, int | None], list[Annotation]] = defaultdict(list)
         for entry, match in zip(self.annotations, matches, strict=True):
             if isinstance(match, OvalisError):
@@ -227,4 +282,5 @@ def _joined(root: Path, name: str, page: int | None, entries: list[Annotation]) 
     ellipses = Ellipses.concatenate(entry.ellipses() for entry in entries)
     places = tuple(place for entry in entries for place in entry.places)
     size, split = entries[-1].size, entries[0].split
-    return LabelledImage(page_name(name, page), root / name, ellipses, page, size, places, split)
+    path = image_path(root, name)
+    return LabelledImage(page_name(name, page), path, ellipses, page, size, places, split)

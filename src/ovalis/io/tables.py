@@ -32,6 +32,8 @@ class Row:
     line: int
     cells: dict[str, str]
     separator: str
+    span: int = 1
+    """The number of lines that end with `line`. A quoted cell may hold line breaks."""
 
     @property
     def where(self) -> str:
@@ -96,7 +98,11 @@ def table_header(text: str, required: Sequence[str]) -> tuple[int, str, list[str
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
     """The rows under the header. Titles above it and empty rows are passed over."""
-    text = read_text(path, MAX_LABEL_BYTES)
+    return parse_table(read_text(path, MAX_LABEL_BYTES), path, required)
+
+
+def parse_table(text: str, path: Path, required: Sequence[str]) -> Iterator[Row]:
+    """As `read_table`, for text that has been read. `path` names it in messages."""
     if not (found := table_header(text, required)):
         raise OvalisError(f"{path} has no header line with the columns {', '.join(required)}")
     above, separator, names = found
@@ -106,13 +112,15 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
     for _ in range(above + 1):
         next(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    lines_read = 0
     try:
         for cells in reader:
+            span, lines_read = reader.line_num - lines_read, reader.line_num
             cells = [cell.strip() for cell in cells]
             if not any(cells) or [cell.lower() for cell in cells] == names:
                 continue
             line = above + 1 + reader.line_num
-            row = Row(path, line, dict(zip(names, cells, strict=False)), separator)
+            row = Row(path, line, dict(zip(names, cells, strict=False)), separator, span)
             if any(cells[len(names) :]) or not set(required) <= set(row.cells):
                 raise OvalisError(f"{row.where}: {len(cells)} cells under {len(names)} columns")
             yield row

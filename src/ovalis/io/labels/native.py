@@ -10,9 +10,12 @@ from ovalis.geometry.columns import SHAPE_FIELDS
 from ovalis.io.labels.format import Format, Source, reading
 from ovalis.io.labels.labelled import Annotation, LabelledImage
 from ovalis.io.results import to_csv
+from ovalis.io.splits import split_named
 from ovalis.io.tables import Row, read_table
 
 COLUMNS = ("image", *SHAPE_FIELDS)
+SPLIT_COLUMN = "in_split"
+"""Not `split`, which a user's file may have with another meaning."""
 
 
 def recognise_csv(source: Source) -> bool:
@@ -29,7 +32,7 @@ def read_csv(source: Source) -> list[Annotation]:
         if not (name := row.text("image")):
             raise OvalisError(f"{row.where}: the image's name is missing")
         if name not in images:
-            images[name] = Annotation(name, row.where)
+            images[name] = Annotation(name, row.where, split=split_named(row.text(SPLIT_COLUMN)))
         if any(row.cells[column] for column in SHAPE_FIELDS):
             score = row.number("score") if row.text("score") else 1.0
             images[name].add(shape_in(row), row.text("label"), row.where, row.flag("ignore"), score)
@@ -44,6 +47,11 @@ def shape_in(row: Row) -> list[float]:
 def recognise_json(source: Source) -> bool:
     """Whether this is the JSON file of `ovalis detect`."""
     return source.has_keys("images", "format_version") and source.json["format_version"] == 1
+
+
+def is_result(source: Source) -> bool:
+    """Whether this is a CSV or JSON file as `ovalis detect` writes them."""
+    return source.has_columns("cx", "diameter", "object") or recognise_json(source)
 
 
 def read_json(source: Source) -> list[Annotation]:

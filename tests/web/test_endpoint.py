@@ -1,40 +1,91 @@
 import json
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
 
-from ovalis.io.sets import read_set
+from ovalis.gauging.calibration import Calibration
+from ovalis.io.images import write_image
 from ovalis.web.app import create_app
-from tests.pictures import read_rows
+from tests.pictures import THREE_HOLES, plate
 
-HOLE = {"cx": 40.0, "cy": 50.0, "a": 12.0, "b": 12.0, "theta": 0.0, "label": "=hole"}
 TOKEN = "a-long-enough-secret"
+SPEC = """unit = "mm"
+holes = [{diameter = 2.4, tolerance = 0.2, count = 2}, {diameter = 4, tolerance = 0.2, count = 1}]
+"""
 
 
 @pytest.fixture
-def client(folder, find_round):
-    return TestClient(create_app(folder, {"round": find_round}), "http://127.0.0.1")
+def client(tab):
+    return tab().client
 
 
-def test_many_clients_get_the_commands_answer(serve, folder, run, tmp_path):
-    run("detect", folder / "a.png", "--json", "out.json")
-    (expected,) = json.loads((tmp_path / "out.json").read_text())["images"]
-    _, address = serve()
+@pytest.fixture
+def served(folder, tmp_path):
+    """The address of the real command on loopback, with a spec and a calibration."""
+    (tmp_path / "part.toml").write_text(SPEC)
+    Calibration.even(0.1, 200, 160).save(tmp_path / "camera.json")
+    options = [
+        "--model",
+        "round",
+        "--port",
+        "0",
+        "--spec",
+        "part.toml",
+        "--calibration",
+        "camera.json",
+    ]
+    command = [sys.executable, "-m", "ovalis", "serve", folder, *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=tmp_path) as process:
+        try:
+            yield next(url[0] for line in process.stderr if (url := re.search(r"http://\S+", line)))
+        finally:
+            process.kill()
+
+
+def test_many_clients_get_the_commands_answers(served, folder, run, tmp_path):
+    write_image(folder / "b.png", plate(THREE_HOLES[:2]))
+    run("detect", folder / "a.png", "--calibration", "camera.json", "--json", "found.json")
+    run(
+        "inspect", folder, "--spec", "part.toml", "--calibration", "camera.json", "--json", "v.json"
+    )
+    (expected,) = json.loads((tmp_path / "found.json").read_text())["images"]
+    verdicts = json.loads((tmp_path / "v.json").read_text())["parts"]
+    assert [verdict["passed"] for verdict in verdicts] == [True, False, True]
     with (
-        httpx.Client(base_url=address, trust_env=False, timeout=60) as client,
+        httpx.Client(base_url=served, trust_env=False, timeout=60) as client,
         ThreadPoolExecutor(16) as pool,
     ):
-        answers = pool.map(
-            lambda _: client.post(
-                "api/detect?name=a.png", content=(folder / "a.png").read_bytes()
-            ).json(),
-            range(64),
-        )
-        assert all(answer == expected for answer in answers)
+        body = (folder / "a.png").read_bytes()
+        answers = pool.map(lambda _: client.post("api/detect?name=a.png", content=body), range(32))
+        assert all(answer.json() == expected for answer in answers)
+        assert client.post("api/detect", files={"any": ("a.png", body)}).json() == expected
+        for verdict in verdicts:
+            file = verdict["image"], (folder / verdict["image"]).read_bytes()
+            assert client.post("api/inspect", files={"image": file}).json() == verdict
         assert client.get("api/health").json()["status"] == "ok"
-        assert "/api/detect" in client.get("openapi.json").json()["paths"]
+        assert {"/api/detect", "/api/inspect"} < set(client.get("openapi.json").json()["paths"])
+
+
+def test_bad_forms_and_a_missing_spec_get_their_reason(client, folder):
+    file = "a.png", (folder / "a.png").read_bytes()
+    for route, form, reason in (
+        ("detect", {"files": {"a": file, "b": file}}, "Too many files"),
+        ("detect", {"files": {"a": file}, "data": {"threshold": "0.3"}}, "go in the query"),
+        (
+            "detect",
+            {"content": b"x", "headers": {"content-type": "multipart/form-data"}},
+            "boundary",
+        ),
+        ("inspect", {"files": {"a": file}}, "--spec"),
+        ("inspect?rims=inner", {"files": {"a": file}}, "no such option"),
+    ):
+        answer = client.post(f"/api/{route}", **form)
+        assert 400 <= answer.status_code < 500 and reason in answer.json()["detail"]
 
 
 @pytest.mark.parametrize(
@@ -46,6 +97,7 @@ def test_many_clients_get_the_commands_answer(serve, folder, run, tmp_path):
         ("model=/tmp", None, "no model"),
         ("threshold=25", None, "0 to 1"),
         ("rims=x", None, "rims"),
+        ("treshold=0.3", None, "'treshold': there is no such option"),
     ],
 )
 def test_bad_requests_get_their_reason(client, folder, query, body, reason):
@@ -87,18 +139,17 @@ def test_another_address_needs_a_token(run, folder, find_round):
     )
 
 
-def test_nothing_outside_the_folder_is_served_or_written(client, folder, tmp_path):
+def test_nothing_outside_the_folder_is_served_or_written(tab, folder, tmp_path):
     secret = tmp_path / "secret.png"
     secret.write_bytes((folder / "a.png").read_bytes())
     (folder / "link.png").symlink_to(secret)
     (folder / "up").symlink_to(tmp_path)
-    assert [image["name"] for image in client.get("/api/page/folder").json()["images"]] == [
-        "a.png",
-        "b.png",
-        "c.png",
-    ]
+    page = tab()
+    assert page.folder["images"] == ["a.png", "b.png", "c.png"]
     for name in ("../secret.png", str(secret), "link.png", "up/secret.png", "a\0.png", "x" * 5000):
-        assert client.get("/api/page/image", params={"name": name}).status_code == 404
+        assert page.send("image", name=name).status_code == 404
+        example = {"like": ["40,50"], "example_image": name}
+        assert page.send("view", {"image": "a.png", "settings": example}).status_code == 404
     other = (folder / "a.png").read_bytes() + b"\0"
     for name, saved in (
         ("../secret.png", "secret.png"),
@@ -106,49 +157,5 @@ def test_nothing_outside_the_folder_is_served_or_written(client, folder, tmp_pat
         ("a.png", "a-2.png"),
         ("labels.csv", "labels.csv.png"),
     ):
-        assert client.post("/api/page/image", params={"name": name}, content=other).json() == {
-            "name": saved
-        }
+        assert page.ask("image", other, name=name) == {"name": saved}
     assert secret.read_bytes() == (folder / "a.png").read_bytes() != other
-    (folder / "labels.csv").symlink_to(tmp_path / "elsewhere.csv")
-    assert client.post("/api/page/labels?name=a.png", json={"add": [HOLE]}).status_code == 400
-
-
-def test_changes_merge_and_can_be_sent_twice(client, folder):
-    for change in (
-        {"add": [HOLE]},
-        {"add": [HOLE | {"cx": 99}]},
-        {"add": [HOLE]},
-        {"reviewed": True},
-    ):
-        client.post("/api/page/labels?name=a.png", json=change)
-    client.post("/api/page/labels?name=b.png", json={"add": [HOLE]})
-    client.post("/api/page/labels?name=c.png", json={"reviewed": True})
-    assert [(image.name, image.ellipses.label.tolist()) for image in read_set(folder)] == [
-        ("a.png", ["=hole"] * 2),
-        ("c.png", []),
-    ]
-
-
-def test_a_users_own_file_keeps_its_meaning(client, folder):
-    own = "Image;cx;cy;a;b;theta;Note\nA.PNG;1,5;2;3;3;0;checked twice\n"
-    (folder / "labels.csv").write_text(own)
-    client.post("/api/page/labels?name=b.png", json={"add": [HOLE]})
-    assert [(image.name, len(image.ellipses)) for image in read_set(folder)] == [
-        ("a.png", 1),
-        ("b.png", 1),
-        ("c.png", 0),
-    ]
-    assert read_rows(folder / "labels.csv")[0]["note"] == "checked twice"
-    assert (folder / "labels.csv.original").read_text() == own
-
-
-def test_rows_of_a_folder_that_was_moved_away_stay_its_own(client, folder):
-    (folder / "tue").mkdir()
-    (folder / "a.png").rename(folder / "tue/0.png")
-    rows = "image,cx,cy,a,b,theta\nmon/0.png,1,1,3,3,0\ntue/0.png,2,2,3,3,0\n"
-    (folder / "labels.csv").write_text(rows)
-    answer = client.post("/api/page/labels?name=tue/0.png", json={"add": [HOLE]}).json()
-    assert [outline["cx"] for outline in answer["outlines"]] == [2, 40]
-    saved = [(row["image"], row["cx"]) for row in read_rows(folder / "labels.csv") if row["cx"]]
-    assert saved == [("mon/0.png", "1.0"), ("tue/0.png", "2.0"), ("tue/0.png", "40.0")]

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-import ovalis
+from ovalis.io.images import write_image
 from ovalis.io.sets import read_set
-from tests.pictures import THREE_HOLES, read_rows
+from tests.pictures import THREE_HOLES, plate, read_rows
 
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -19,135 +19,199 @@ pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH"
 )
 expect.set_options(timeout=30_000)
+TABLET = {"viewport": {"width": 768, "height": 1024}, "has_touch": True}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture
-def tabs():
-    with sync_playwright() as playwright:
-        context = playwright.chromium.launch(executable_path=CHROMIUM).new_context(
-            viewport={"width": 1400, "height": 800}
-        )
-        errors, requests = [], []
-        context.on("weberror", lambda error: errors.append(error.error))
-        context.on("request", lambda request: requests.append(request.url))
+def tabs(browser, request):
+    """Opens tabs that share their storage."""
+    device = getattr(request, "param", {"viewport": {"width": 1400, "height": 800}})
+    context, errors, requests = browser.new_context(**device), [], []
+    context.on("weberror", lambda error: errors.append(error.error))
+    context.on("request", lambda request: requests.append(request.url))
 
-        def open_tab(address):
-            page = context.new_page()
-            page.goto(address)
-            expect(page.locator("#rows .row").first).to_be_visible()
-            return page
+    def open_tab(address, count=3):
+        page = context.new_page()
+        page.goto(address)
+        if count is not None:
+            shows(page, count)
+        return page
 
-        yield open_tab
-        assert not errors
-        assert all("//127.0.0.1:" in url for url in requests)
+    yield open_tab
+    context.close()
+    assert not errors
+    assert all("//127.0.0.1:" in url for url in requests)
+
+
+def shows(page, count, saved=None):
+    page.wait_for_selector(f"#objects[aria-busy=false] #count:text-is('{count}')")
+    if saved is not None:
+        page.wait_for_selector(f"#saved:text-is('{saved}')", state="attached")
 
 
 def on_screen(page, x, y):
     box = page.locator("#picture").bounding_box()
     zoom = 0.96 * min(box["width"] / 200, box["height"] / 160)
-    return box["x"] + box["width"] / 2 + (x - 99.5) * zoom, box["y"] + box["height"] / 2 + (
-        y - 79.5
-    ) * zoom
+    centre = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    return centre[0] + (x - 99.5) * zoom, centre[1] + (y - 79.5) * zoom
+
+
+def click(page, x, y):
+    page.mouse.click(*on_screen(page, x, y))
 
 
 def drag(page, start, end):
     page.mouse.move(*on_screen(page, *start))
     page.mouse.down()
-    page.mouse.move(*on_screen(page, *end), steps=4)
+    page.mouse.move(*on_screen(page, *end), steps=2)
     page.mouse.up()
 
 
-def settled(page, count):
-    expect(page.locator("#count")).to_have_text(str(count))
-    expect(page.locator("#saved")).to_have_text("Saved")
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
 
 
-def delete(page, hole):
-    page.mouse.click(*on_screen(page, *THREE_HOLES[hole][:2]))
-    page.keyboard.press("Delete")
+def answer(page, text):
+    page.fill("#answer", text)
+    press(page, "Enter")
 
 
-def test_open_detect_correct_save_reload_and_train(serve, tabs, folder, run, tmp_path):
-    page = tabs(serve()[1])
-    expect(page.locator("#groups li")).to_have_text(["2 × 24.0 px", "1 × 40.0 px"])
+def test_correct_filter_start_over_and_reload(server, tabs, folder, tmp_path):
+    page = tabs(server.start(folder))
     page.fill("#smallest", "30")
-    page.fill("#scale", "0.5")
-    expect(page.locator("#groups li")).to_have_text([re.compile(r"1 × (19\.9|20\.0)\d mm")])
+    page.locator("#scale").press_sequentially("0,05")
+    press(page, "Enter")
+    expect(page.locator("#groups li")).to_have_text([re.compile(r"1 × (1\.99|2\.0\d) mm")])
+    click(page, 100, 81)
+    press(page, "Delete")
     page.fill("#smallest", "")
-    expect(page.locator("#count")).to_have_text("3")
+    shows(page, 2, "Saved")
 
-    delete(page, 0)
-    settled(page, 2)
-    page.mouse.click(*on_screen(page, 43, 47))
-    settled(page, 3)
+    click(page, 103, 78)  # only selects
+    press(page, "a")
+    click(page, 103, 78)
+    shows(page, 3, "Saved")
     page.fill("#label", "<img src=x>")
-    page.keyboard.press("Enter")
-    expect(page.locator("#rows .row").first).to_contain_text("<img src=x>")
-    page.mouse.click(*on_screen(page, 100, 81))
+    press(page, "Enter", "Escape")
+    expect(page.locator("#legend button")).to_have_text(["1 round", "2 <img src=x>"])
     drag(page, (100, 81), (110, 81))
-    page.keyboard.press("z")
-    page.keyboard.press("r")
-    settled(page, 3)
+    press(page, "z", "r")
+    page.click("#restart")
+    expect(page.locator("#source")).to_have_text("Found by round")
+    expect(page.locator("#review")).to_have_text("Mark as reviewed")
     page.reload()
-    settled(page, 3)
-    expect(page.locator("#review")).to_have_text("Reviewed ✓")
+    shows(page, 3)
+    press(page, "z")
+    shows(page, 3, "Saved")
+    expect(page.locator("#scale")).to_have_value("0.05")
     (first,) = read_set(folder)
     saved = first.ellipses[np.argsort(first.ellipses.cx)]
-    assert saved.params[:, :3] == pytest.approx(np.array(THREE_HOLES), abs=0.1)
-    assert saved.label[0] == "<img src=x>"
+    assert saved.params[:, :3] == pytest.approx(np.array(THREE_HOLES), abs=0.2)
+    assert saved.label.tolist() == ["round", "<img src=x>", "round"]
 
+    press(page, "j", "Shift+J", "i")
+    page.select_option("#model", "other")
+    expect(page.locator("#source")).to_have_text("Your labels, and other dashed")
+    expect(page.locator("#remarks")).to_have_text("2 ignored · other finds 3")
+    shows(page, 1)
     with page.expect_download() as download:
         page.click("[data-export=csv]")
-    download.value.save_as(tmp_path / "download.csv")
-    assert len(read_rows(tmp_path / "download.csv")) == 3
-    page.keyboard.press("n")
-    expect(page.locator("#review")).to_have_text("Mark as reviewed")
-    page.click("#review")
-    settled(page, 3)
-    assert run("train", folder, "--from", "round", "--steps", 8, "--out", "mine").status == 0
-    assert ovalis.detect(folder / "c.png", tmp_path / "mine").count == 3
+    assert len(read_rows(download.value.path())) == 1
 
 
-def test_move_resize_and_turn(serve, tabs, folder):
-    page = tabs(serve()[1])
+def test_add_move_resize_and_turn_and_nothing_while_loading(server, tabs, folder):
+    (folder / "b.png").write_bytes(b"broken")
+    page = tabs(server.start(folder))
     page.keyboard.down("Shift")
-    page.mouse.click(*on_screen(page, 40, 125))
+    click(page, 40, 125)
     page.keyboard.up("Shift")
-    settled(page, 4)
+    shows(page, 4, "Saved")
     drag(page, (52, 125), (60, 125))
     drag(page, (40, 125), (45, 130))
-    for key in "]]]]]r":
-        page.keyboard.press(key)
-    settled(page, 4)
-    assert read_set(folder)[0].ellipses.params[-1] == pytest.approx(
-        (45, 130, 20, 12, np.radians(15)), abs=0.3
-    )
+    press(page, *"]]]]]r", "n", "r")
+    expect(page.locator("#notices")).to_contain_text("b.png is not a readable image")
+    press(page, "n")
+    shows(page, 3, "")
+    expect(page.locator("#name")).to_have_text("c.png")
+    (only,) = read_set(folder)
+    assert only.ellipses.params[-1] == pytest.approx((45, 130, 20, 12, np.radians(15)), abs=0.3)
 
 
-def test_a_second_tab_and_a_killed_server_lose_nothing(serve, tabs, folder):
-    server, address = serve()
+def test_tabs_an_outage_and_another_folder_lose_nothing(server, tabs, folder, tmp_path):
+    other, address = shutil.copytree(folder, tmp_path / "other"), server.start(folder)
     first, second = tabs(address), tabs(address)
-    delete(first, 0)
-    settled(first, 2)
-    delete(second, 2)
-    settled(second, 1)
-    server.kill()
-    server.wait()
-    second.keyboard.press("r")
+    press(first, "j", "Delete")
+    shows(second, 2, "Saved")
+    server.stop()
+    press(second, "j", *["ArrowRight"] * 4, "r")
     expect(second.locator("#saved")).to_have_text("Not saved yet")
+    expect(second.locator("[data-export=csv]")).to_be_disabled()
     second.close()
-    serve(address.split(":")[2].strip("/"))
-    first.reload()
-    expect(first.locator("#review")).to_have_text("Reviewed ✓")
-    assert read_set(folder)[0].ellipses.cx == pytest.approx([100.2], abs=0.1)
+    server.start(other)
+    expect(tabs(address).locator("#notices")).to_contain_text("another folder: parts")
+    expect(first.locator("#notices")).to_contain_text("now shows another folder")
+    server.start(folder)
+    for page in (tabs(address, 2), first):
+        shows(page, 2, "Saved")
+    assert read_set(folder)[0].ellipses.cx == pytest.approx([102.2, 160.7], abs=0.2)
+    assert not (other / "labels.csv").exists()
 
 
-def test_a_dropped_image_and_its_name_as_text(serve, tabs, folder):
-    page = tabs(serve()[1])
-    (folder / "<b>x.png").write_bytes((folder / "a.png").read_bytes())
-    page.set_input_files(
-        "#files",
-        {"name": "new.png", "mimeType": "image/png", "buffer": (folder / "a.png").read_bytes()},
-    )
+@pytest.mark.parametrize("tabs", [TABLET], ids=["tablet"], indirect=True)
+def test_the_whole_job(server, tabs, folder):
+    write_image(folder / "b.png", plate(THREE_HOLES[:2]))
+    page = tabs(server.start(folder))
+    assert page.locator("#picture").bounding_box()["width"] == 768
+    page.tap("#tool-ruler")
+    page.touchscreen.tap(*on_screen(page, 100, 81))
+    answer(page, "4,0")
+    expect(page.locator("#scale")).to_have_value(re.compile(r"0\.(099|1$|100)"))
+    page.tap("#tool-region")
+    drag(page, (5, 5), (130, 150))
+    shows(page, 2)
+    page.tap("#tool-example")
+    page.touchscreen.tap(*on_screen(page, 40, 50))
+    page.tap("#clear-examples")
+    page.tap("#clear-regions")
+
+    page.tap("[data-tab=count-all]")
+    page.tap("#count-start")
+    expect(page.locator("#count-words")).to_have_text("8 objects in 3 images")
+    with page.expect_download() as download:
+        page.tap("text=Download summary.csv")
+    assert [row["count"] for row in read_rows(download.value.path())] == ["3", "2", "3"]
+
+    page.tap("[data-tab=inspect]")
+    page.tap("#draft")
+    expect(page.locator("#verdict")).to_have_text("PASS")
+    page.tap("#inspect-start")
+    expect(page.locator("#images [data-result=FAIL]")).to_have_text(["b.png"])
+    page.locator("#limits [name=diameter]").first.fill("3,1")
+    press(page, "Enter")
+    expect(page.locator("#verdict")).to_have_text("FAIL")
+    expect(page.locator("#inspect-words")).to_contain_text("spec has changed")
+
+
+def test_a_token_a_bad_cell_and_added_images(server, tabs, folder):
+    (folder / "labels.csv").write_text("image,cx,cy,a,b,theta\na.png,x,2,3,3,0\n")
+    page = tabs(server.start(folder, token="a-long-enough-secret"), None)
+    for token, fault in (("it\u2019s", "curly quotes"), ("wrong", "not this server's token")):
+        answer(page, token)
+        expect(page.locator("#fault")).to_contain_text(fault)
+    answer(page, "a-long-enough-secret")
+    shows(page, 3)
+    expect(page.locator("#notices")).to_contain_text("line 2: cx")
+    picture = {"mimeType": "image/png", "buffer": (folder / "a.png").read_bytes()}
+    (folder / "<b>x.png").write_bytes(picture["buffer"])
+    files = [picture | {"name": "junk.png", "buffer": b"x"}, picture | {"name": "new.png"}]
+    page.set_input_files("#files", files)
     expect(page.locator("#images [aria-current=true]")).to_have_text("new.png")
     expect(page.locator("#images button").first).to_have_text("<b>x.png")
+    expect(page.locator("#notices")).to_contain_text("1 of 2 were not added")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ovalis.cli.console import note
+from ovalis.cli.console import CalibrationFile, note
 from ovalis.errors import needs_extra
 
 
@@ -26,9 +26,13 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME|DIR", help="Repeat for each [default: the shipped ones]."),
     ] = None,
+    spec: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The spec that /api/inspect judges by.")
+    ] = None,
+    calibration: CalibrationFile = None,
     browser: Annotated[bool, typer.Option(help="Open the page, when run from a terminal.")] = True,
 ) -> None:
-    """Open a page to look, correct and label, and serve POST /api/detect.
+    """Open a page to count, label, teach and inspect, and serve the HTTP endpoints.
 
     Example: ovalis serve photos/
     """
@@ -43,4 +47,6 @@ def serve(
         token,
         browser,
         lambda address: note(f"Ovalis is at {address} (Ctrl+C stops it)"),
+        spec,
+        calibration,
     )

@@ -1,115 +1,164 @@
-"""The folder's `labels.csv`, changed one image at a time and always whole on disk."""
+"""The folder's labels on disk: always whole, and with each change applied exactly once."""
 
+import codecs
+import hashlib
 import shutil
 import threading
-from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ovalis.csv_text import format_rows
+from filelock import FileLock
+
 from ovalis.errors import OvalisError
-from ovalis.geometry.columns import SHAPE_FIELDS
-from ovalis.io.files import write_text
-from ovalis.io.folders import child, page_name
-from ovalis.io.labels.labelled import Annotation
-from ovalis.io.labels.native import COLUMNS, shape_in
-from ovalis.io.names import Match, NameIndex
-from ovalis.io.sets import LABELS_FILE
-from ovalis.io.tables import Row, read_table
-from ovalis.web.schemas import Change, Outline
+from ovalis.io.files import read_text, replacing, write_text
+from ovalis.io.folders import child
+from ovalis.io.labels.labelled import LabelledImage
+from ovalis.io.sets import LABELS_FILE, NoLabelsError, read_labels_only
+from ovalis.limits import MAX_LABEL_BYTES, open_limited
+from ovalis.web.label_table import NO_LABELS, LabelTable
+from ovalis.web.ledger import Ledger
+from ovalis.web.schemas import Change
 from ovalis.web.workspace import Workspace
 
-Record = dict[str, Any]
-"""A line of the file, with any columns of the user's own. One with no shape marks an empty image."""
-_OWN_COLUMNS = (*COLUMNS, "score", "label", "ignore", "reviewed")
-_DECIMALS = 5  # of a pixel or a radian, in the file and in comparing outlines
+
+@dataclass
+class _Loaded:
+    table: LabelTable
+    stamp: object
+    """Of the file that the table was read from or written to."""
+    digest: str
+    """Of that file's text."""
+    byte_order_mark: str = ""
+    is_foreign: bool = False
+    """Whether the labels are still only in another tool's files."""
 
 
 class LabelStore:
-    """Reads and changes the labels of a workspace's images, from any thread."""
+    """Reads and changes the labels of a workspace's images, from any thread or process."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
-        self._stamp: object = None
-        self._images: dict[str, list[Record]] = {}
-        self._foreign = False  # whether the file has no `reviewed` column, so is not the page's
+        self._loaded: _Loaded | None = None
 
-    def states(self) -> dict[str, bool]:
-        """Whether each image that has labels is reviewed."""
+    def forget(self) -> None:
+        """Read everything afresh next time, since images may have come or gone."""
         with self._lock:
-            return {name: records[0]["reviewed"] for name, records in self._current().items()}
+            self._loaded = None
 
-    def get(self, name: str) -> Record | None:
-        """An image's `reviewed` flag and `outlines`, or None if it has no labels."""
-        with self._lock:
-            records = self._current().get(name)
-            return None if records is None else _answer(records)
+    def state(self, name: str, known_revision: str = "") -> dict[str, Any]:
+        """An image's `labels` and the whole folder's marks, unless the `revision` is still known.
 
-    def apply(self, name: str, change: Change) -> Record:
-        """Save a change to an image's labels, and return them as `get` does.
-
-        Applying a change twice is the same as once, so the page can safely send it again.
+        Labels that cannot be read are a `problem`, and are never taken for none.
         """
         with self._lock:
-            images = dict(self._current())
-            start = [_record(outline) for outline in change.start] or [{}]
-            before = images.get(name) or [record | {"reviewed": False} for record in start]
-            reviewed = before[0]["reviewed"] if change.reviewed is None else change.reviewed
-            shapes = [record for record in before if "cx" in record]
-            removed = {_key(_record(outline)) for outline in change.remove}
-            kept = [record for record in shapes if _key(record) not in removed]
-            present = set(map(_key, kept))
-            added = [record for record in map(_record, change.add) if _key(record) not in present]
-            images[name] = [
-                record | {"image": name, "reviewed": reviewed} for record in kept + added or [{}]
-            ]
-            self._save(images)
-            return _answer(images[name])
+            try:
+                loaded = self._current()
+            except OvalisError as error:
+                return {"revision": _digest(str(error)), "problem": str(error)}
+            if loaded.digest == known_revision:
+                return {"revision": known_revision}
+            return {
+                "revision": loaded.digest,
+                "labels": loaded.table.get(name),
+                "states": loaded.table.states(),
+                "classes": loaded.table.classes(),
+                "foreign": loaded.is_foreign,
+            }
+
+    def apply(self, change: Change) -> bool:
+        """Save a change unless it has been. Returns False if some of what it meant is gone."""
+        with self._writing() as (loaded, ledger):
+            if ledger.holds(change.id):
+                return True
+            is_whole = loaded.table.apply(change)
+            text = loaded.table.text()
+            ledger.intend(change.id, _digest(text))
+            if _digest(text) != loaded.digest:
+                self._save(loaded, text)
+            with suppress(OSError):  # the next change settles it
+                ledger.settle(loaded.digest)
+            return is_whole
+
+    def spell_out(self) -> None:
+        """Write down which images are reviewed, where the labels only imply it for all there are."""
+        with self._lock:
+            loaded = self._current()
+            if loaded.table.marks_reviewed and not loaded.is_foreign:
+                return
+        with self._writing() as (loaded, _):
+            self._save(loaded, loaded.table.text())
+
+    @contextmanager
+    def _writing(self) -> Iterator[tuple[_Loaded, Ledger]]:
+        with self._lock, FileLock(self._workspace.private("lock")):
+            try:
+                if self._loaded and not self._loaded.stamp:
+                    self._loaded = None  # another tool may have saved since
+                loaded, ledger = self._current(), Ledger(self._workspace.private("changes"))
+                ledger.settle(loaded.digest)
+                yield loaded, ledger
+            except BaseException:
+                self._loaded = None  # it may hold what the disk does not
+                raise
 
     @property
     def _path(self) -> Path:
         folder = self._workspace.folder
-        path = (folder.is_dir() and child(folder, LABELS_FILE)) or folder / LABELS_FILE
-        if not self._workspace.holds(path):
-            raise OvalisError(f"{LABELS_FILE} is a link to somewhere outside the folder")
-        return path
+        found = child(folder, LABELS_FILE) if folder.is_dir() else None
+        return self._workspace.own(found.name if found else LABELS_FILE)
 
-    def _current(self) -> dict[str, list[Record]]:
-        """Each image's records, read again if someone else has written the file."""
+    def _current(self) -> _Loaded:
+        """The labels, read again if someone else has written the file."""
         path = self._path
-        if (stamp := _stamp(path)) != self._stamp:
-            self._images, self._stamp = self._load(path) if stamp else {}, stamp
-        return self._images
+        stamp = _stamp(path)
+        if not self._loaded or self._loaded.stamp != stamp:
+            self._loaded = self._read(path, stamp) if stamp else self._from_other_formats()
+        return self._loaded
 
-    def _load(self, path: Path) -> dict[str, list[Record]]:
-        names, images = self._workspace.names(), defaultdict(list)
-        rows = list(read_table(path, COLUMNS))
-        entries = [Annotation(row.text("image"), row.where) for row in rows]
-        matches = NameIndex(names, self._workspace.root).resolve_all(entries, whole_paths=True)
-        for row, match in zip(rows, matches, strict=True):
-            # A row whose image is elsewhere just now is kept under its own name.
-            name = (
-                page_name(match.name, match.page) if isinstance(match, Match) else row.text("image")
+    def _table(self, text: str) -> LabelTable:
+        return LabelTable(text, self._workspace.folder, self._workspace.root)
+
+    def _read(self, path: Path, stamp: object) -> _Loaded:
+        with open_limited(path, MAX_LABEL_BYTES) as file:
+            mark = "\ufeff" if file.read(3) == codecs.BOM_UTF8 else ""
+        text = read_text(path, MAX_LABEL_BYTES)
+        return _Loaded(self._table(text), stamp, _digest(text), mark)
+
+    def _from_other_formats(self) -> _Loaded:
+        table, images = self._table(NO_LABELS), self._foreign_labels()
+        table.take_over(images)
+        return _Loaded(table, None, _digest("unsaved" + table.text()), is_foreign=bool(images))
+
+    def _foreign_labels(self) -> list[LabelledImage]:
+        workspace, fault = self._workspace, None
+        try:
+            images = read_labels_only(workspace.folder) if workspace.folder.is_dir() else []
+        except NoLabelsError:
+            return []
+        except OvalisError as error:
+            images, fault = [], error
+        if (images or fault) and (link := workspace.link_to_outside()):
+            fault = OvalisError(f"The link {link} leads outside the folder.")
+        if any(not image.path.is_relative_to(workspace.folder) for image in images):
+            fault = OvalisError("The labels name images outside the folder.")
+        if fault:
+            raise OvalisError(
+                f"{fault} To choose the labels, run: ovalis convert LABELS {LABELS_FILE} --to csv"
             )
-            images[name].append(_from_row(row))
-        self._foreign = bool(rows) and "reviewed" not in rows[0].cells
-        for name in names if self._foreign else ():  # in such a file, no row means no object
-            images.setdefault(name, [{"image": name, "reviewed": True}])
-        return dict(images)
+        return images
 
-    def _save(self, images: dict[str, list[Record]]) -> None:
-        path, records = self._path, [record for name in sorted(images) for record in images[name]]
+    def _save(self, loaded: _Loaded, text: str) -> None:
+        path = self._path
         backup = path.with_name(path.name + ".original")
-        if self._foreign and path.exists() and not (backup.exists() or backup.is_symlink()):
-            shutil.copyfile(path, backup)
-        columns = list(
-            dict.fromkeys([*_OWN_COLUMNS, *(name for record in records for name in record)])
-        )
-        write_text(
-            path,
-            format_rows([columns, *([record.get(name) for name in columns] for record in records)]),
-        )
-        self._images, self._stamp, self._foreign = images, _stamp(path), False
+        if not (loaded.table.marks_reviewed or backup.exists() or backup.is_symlink()):
+            with replacing(backup) as scratch:
+                shutil.copyfile(path, scratch)
+        write_text(path, loaded.byte_order_mark + text)
+        loaded.stamp, loaded.digest, loaded.is_foreign = _stamp(path), _digest(text), False
+        loaded.table.marks_reviewed = True
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -118,38 +167,5 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return status and (status.st_mtime_ns, status.st_size, status.st_ino)
 
 
-def _from_row(row: Row) -> Record:
-    record: Record = {name: row.value(name) for name in row.cells if name}
-    record |= {
-        "image": row.text("image"),
-        "reviewed": "reviewed" not in row.cells or row.flag("reviewed"),
-    }
-    if not any(row.cells[name] for name in SHAPE_FIELDS):
-        return {name: value for name, value in record.items() if name not in SHAPE_FIELDS}
-    numbers = dict(zip(SHAPE_FIELDS, shape_in(row), strict=True))
-    Annotation("", "").add(list(numbers.values()), "", row.where)
-    score = row.number("score") if row.text("score") else 1.0
-    return (
-        record
-        | numbers
-        | {"score": score, "label": row.text("label"), "ignore": row.flag("ignore")}
-    )
-
-
-def _record(outline: Outline) -> Record:
-    own = {"score": outline.score, "label": outline.label.strip(), "ignore": outline.ignore}
-    return {
-        name: round(value, _DECIMALS)
-        for name, value in zip(SHAPE_FIELDS, outline.shape, strict=True)
-    } | own
-
-
-def _key(record: Record) -> tuple[object, ...]:
-    """What makes two outlines the same one."""
-    return *(round(record[name], _DECIMALS) for name in SHAPE_FIELDS), record["label"]
-
-
-def _answer(records: list[Record]) -> Record:
-    fields = (*SHAPE_FIELDS, "score", "label", "ignore")
-    outlines = [{name: record[name] for name in fields} for record in records if "cx" in record]
-    return {"reviewed": records[0]["reviewed"], "outlines": outlines}
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]

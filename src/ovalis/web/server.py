@@ -1,6 +1,5 @@
 """Starting the server."""
 
-import logging
 import socket
 import sys
 import webbrowser
@@ -8,17 +7,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import cv2
-import numpy as np
 import uvicorn
 
 from ovalis.api import Detector
 from ovalis.detectors.card import shipped_models
 from ovalis.errors import OvalisError
-from ovalis.io.folders import child
-from ovalis.io.sets import LABELS_FILE, read_set
 from ovalis.web.app import create_app
 from ovalis.web.guard import is_loopback
+from ovalis.web.station import warmed_up
 
 DEFAULT_FOLDER = Path("ovalis-images")
 """Where dropped images and their labels go when no folder is given; made on the first drop."""
@@ -33,6 +29,8 @@ def run(
     token: str | None,
     browser: bool,
     announce: Callable[[str], None],
+    spec: Path | None = None,
+    calibration: Path | None = None,
 ) -> None:
     """Serve the page and the endpoint until interrupted.
 
@@ -44,14 +42,16 @@ def run(
         token: what requests must send as their bearer token.
         browser: whether to open the page, when run from a terminal.
         announce: called with the page's address once the server listens.
+        spec: the spec file that `/api/inspect` and the page judge by.
+        calibration: the file that gives millimetres to a request with no scale of its own.
     """
     if not (token or is_loopback(host)):
         raise OvalisError(f"Other machines can reach '{host}', so it needs --token or OVALIS_TOKEN")
     if token and (len(token) < _SHORTEST_TOKEN or not token.isascii()):
         raise OvalisError(f"The token must be {_SHORTEST_TOKEN} or more ASCII characters")
-    if folder:
-        _check_folder(folder)
-    app = create_app(folder or DEFAULT_FOLDER, load_models(models), token)
+    if folder and not folder.is_dir():
+        raise OvalisError(f"{folder} is not a folder")
+    app = create_app(folder or DEFAULT_FOLDER, load_models(models), token, spec, calibration)
     family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     # With the protocol named, asyncio turns off Nagle's delay, which would add 40 ms to each answer.
     with socket.socket(
@@ -69,27 +69,11 @@ def run(
 
 
 def load_models(names: Sequence[str]) -> dict[str, Detector]:
-    """The models by their folders' names, each run once so that no request waits for the compiler."""
+    """The models by their folders' names."""
     models = {}
-    sample = cv2.circle(np.full((96, 96), 200, np.uint8), (48, 48), 15, 40, -1)
     for name in names or sorted(shipped_models(), key=lambda name: name != "round"):
         detector = Detector(name)
         if (short := detector.folder.resolve().name) in models:
             raise OvalisError(f"Two models are called '{short}'; rename a folder")
-        detector(sample)
-        models[short] = detector
+        models[short] = warmed_up(detector)
     return models
-
-
-def _check_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        raise OvalisError(f"{folder} is not a folder")
-    if not child(folder, LABELS_FILE):
-        with suppress(OvalisError):
-            read_set(folder)
-            logging.getLogger("ovalis").warning(
-                "%s has labels in another format, which the page does not show. "
-                "To correct them, first run: ovalis convert FOLDER FOLDER/%s --to csv",
-                folder,
-                LABELS_FILE,
-            )

@@ -1,54 +1,91 @@
-// Changes wait in the browser's storage until the server has written them, so a reload or a dead
-// server loses none.
+// Changes wait in the browser's storage until their own folder's server has written them, so a reload
+// or a dead server loses none. Every tab sends all that it finds; the server applies each only once.
 
-import { ask, Refused } from "./api.js";
+import { ask, OTHER_FOLDER } from "./api.js";
+import { newId } from "./changes.js";
+import { counted, recall, remember } from "./dom.js";
+import { Refused, tell, UNREACHED, withdraw } from "./notices.js";
 
-const RETRY_MS = 1500;
+export const PATIENCE_MS = 30000;
+const PREFIX = "ovalis-change:";
+const MALFORMED = 422;
+const IMAGE_IS_GONE = [404, 409];
 
 export class Outbox {
-  #serial = 0;
-  #sending = null;
+  #entries = new Map();
+  #unstored = new Set();
+  #latest = 0;
 
-  constructor(folderId, onSaved, onTrouble) {
-    Object.assign(this, { prefix: `ovalis:${folderId}:`, onSaved, onTrouble });
-    const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.prefix));
-    this.waiting = keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) }));
-    addEventListener("beforeunload", (event) => {
-      if (this.waiting.some((entry) => entry.inMemoryOnly)) event.preventDefault();
-    });
-  }
-
-  post(name, change) {
-    const serial = String(this.#serial++).padStart(6, "0");
-    const entry = { key: `${this.prefix}${Date.now()}:${serial}:${Math.random()}`, name, change };
-    try {
-      localStorage.setItem(entry.key, JSON.stringify({ name, change }));
-    } catch {
-      entry.inMemoryOnly = true; // the storage is full
+  constructor(folder) {
+    this.folder = folder;
+    const elsewhere = Object.keys(localStorage).map((key) => this.take(key)).filter(Boolean);
+    if (elsewhere.length) {
+      const names = [...new Set(elsewhere)].join(", ");
+      tell("elsewhere", `Unsaved changes wait in this browser for another folder: ${names}. Serve it here to save them.`);
     }
-    this.waiting.push(entry);
-    this.flush();
+    addEventListener("beforeunload", (event) => this.#unstored.size && event.preventDefault());
   }
 
-  flush() {
-    return (this.#sending ??= this.#send().finally(() => (this.#sending = null)));
+  // Take in a stored change. One that is for another folder is left, and gives that folder's name.
+  take(key) {
+    const entry = key?.startsWith(PREFIX) && recall(localStorage, key);
+    if (!entry) return;
+    if (entry.folder !== this.folder.id) return entry.folderName;
+    this.#entries.set(key, entry.change);
+    this.#latest = Math.max(this.#latest, parseInt(key.slice(PREFIX.length)));
   }
 
-  async #send() {
-    while (this.waiting.length) {
-      const { key, name, change, inMemoryOnly } = this.waiting[0];
-      let labels;
+  get waiting() {
+    return this.#keys.map((key) => this.#entries.get(key));
+  }
+
+  get #keys() {
+    return [...this.#entries.keys()].sort();
+  }
+
+  post(edit) {
+    const change = { ...edit, id: newId() };
+    this.#latest = Math.max(Date.now(), this.#latest + 1); // in order even if the clock is put back
+    const key = `${PREFIX}${this.#latest}:${change.id}`;
+    if (!remember(localStorage, key, { folder: this.folder.id, folderName: this.folder.name, change })) this.#unstored.add(key);
+    this.#entries.set(key, change);
+  }
+
+  // An image whose change is refused holds up no other. Throws if the folder's server is not there.
+  async send(onSaved) {
+    const refusals = new Map();
+    for (const key of this.#keys) {
+      const change = this.#entries.get(key);
+      if (!change || refusals.has(pictureOf(change))) continue;
       try {
-        // Another tab may have sent it meanwhile.
-        if (inMemoryOnly || localStorage.getItem(key)) labels = await ask("labels", { name }, change);
+        const state = await ask("labels", {}, change, PATIENCE_MS);
+        this.#drop(key);
+        onSaved(change, state);
       } catch (error) {
-        const hopeless = error instanceof Refused && [404, 422].includes(error.status);
-        this.onTrouble(error);
-        if (!hopeless) return void setTimeout(() => this.flush(), RETRY_MS);
+        if (!(error instanceof Refused) || [UNREACHED, OTHER_FOLDER, 401].includes(error.status)) throw error;
+        if (error.status === MALFORMED) {
+          this.#drop(key);
+          tell("malformed", `A change to ${change.image} cannot be saved: ${error.message}`);
+        } else refusals.set(pictureOf(change), error);
       }
-      localStorage.removeItem(key);
-      this.waiting.shift();
-      this.onSaved(name, labels);
     }
+    this.#report(refusals);
+  }
+
+  #report(refusals) {
+    if (!refusals.size) return withdraw("unsaved");
+    const [[picture, error]] = refusals;
+    const keys = this.#keys.filter((key) => pictureOf(this.#entries.get(key)) === picture);
+    const discard = ["Discard", () => keys.forEach((key) => this.#drop(key))];
+    const text = `${error.message}\nThis browser keeps ${counted(keys.length, "unsaved change")} until they can be saved.`;
+    tell("unsaved", text, IMAGE_IS_GONE.includes(error.status) && discard);
+  }
+
+  #drop(key) {
+    localStorage.removeItem(key);
+    this.#entries.delete(key);
+    this.#unstored.delete(key);
   }
 }
+
+const pictureOf = (change) => `${change.picture} ${change.image}`;

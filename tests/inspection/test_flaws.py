@@ -24,6 +24,8 @@ SCRAP = {
     "chip": ("chip", lambda z: round_hole(z) | (abs(z - RADIUS) < 3)),
     "crack": ("crack", slit(2.5, 12)),
     "hairline": ("crack", slit(1, 12)),
+    "two hairlines": ("crack", lambda z: slit(1, 9)(z) | slit(1, 9)(-z)),
+    "half a slug": ("blocked", lambda z: round_hole(z) & (z.real < 3)),
     "lobes": ("roundness", lambda z: abs(z) < RADIUS + 0.5 * np.cos(3 * np.angle(z))),
     "slug": ("blocked", lambda z: round_hole(z) & (abs(z - 2) > 12.5)),
     "wire": ("blocked", lambda z: round_hole(z) & (abs(z.real - 5) > 0.8)),
@@ -40,6 +42,12 @@ def test_a_flaw_fails_a_stored_spec_by_name(find_round, name, camera, bright):
     verdict = inspect(part(shape, len(name), camera, bright), drawing(), find_round)
     assert kind in kinds(verdict)
     assert [hole.hole for hole in verdict.parts[0].holes if hole.verdict == "FAIL"] == ["M4-1"]
+
+
+def test_an_oval_of_the_right_area_fails_a_spec_without_roundness(find_round):
+    spec = Spec(unit="px", holes=[{"diameter": 2 * RADIUS, "tolerance": 0.5, "count": 4}])
+    oval = part(lambda z: np.hypot(1.03 * z.real, z.imag / 1.03) < RADIUS)
+    assert kinds(inspect(oval, spec, find_round)) == ["roundness"]
 
 
 def test_the_form_is_measured_and_drawn(find_round):

@@ -15,6 +15,7 @@ from ovalis.jit import kernel
 
 LENSES = 4
 """An unclipped edge is tried as Gaussian, as defocused, as sharpened and beside a second edge."""
+DEFOCUSED_LENS = 1
 SHARPENED_LENS = 2
 DOUBLE_LENS = 3
 EXPOSURES = np.array([1.0, 1.2, 1.6, 2.3, 3.5, 6.0])

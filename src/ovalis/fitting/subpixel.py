@@ -102,7 +102,9 @@ def fit_as_seen(grey: Array, start: Floats, threads: int, roughness: float = 1.0
         map_threads(lambda span: _fit_rows(grey, frames, table, roughness, *span), spans, threads)
 
     quality, diameter = Quality(*table.T), 2 * np.sqrt(start[:, 2] * start[:, 3])
-    least_coverage = np.maximum(_LEAST_COVERAGE, _LEAST_COVERAGE_IN_VIEW * quality.in_view)
+    least_coverage = np.maximum(
+        _LEAST_COVERAGE, _LEAST_COVERAGE_IN_VIEW * quality.in_view / roughness
+    )
     fitted = (quality.coverage >= least_coverage) & np.isfinite(quality.diameter_se)
     fitted &= quality.residual < roughness * (_MOST_RESIDUAL_PX + _MOST_RESIDUAL_SHARE * diameter)
     params = start.copy()

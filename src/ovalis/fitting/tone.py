@@ -15,6 +15,7 @@ from ovalis.arrays import Array, Bools, Floats
 from ovalis.errors import OvalisError
 from ovalis.fitting import edge_profile as model
 from ovalis.fitting.camera_trials import (
+    DEFOCUSED_LENS,
     DOUBLE_LENS,
     EXPOSURES,
     SHARPENED_LENS,
@@ -36,6 +37,7 @@ _SRGB_GAMMA = 2.2  # the plain exponent that is nearest to sRGB
 _WHITES = np.array([1, 255, 1023, 4095, 16383, 65535])
 _ABOVE_WHITE = 1.2  # the most that a fit's level overshoots it
 _CLIPPED = 0.982  # of white; JPEG leaves a clipped area at 251 to 255
+_SIGNED = 0.3  # of an edge's contrast below zero, which no overshoot reaches
 _CRUSHED = 0.004  # of white
 
 # The outlines that are read.
@@ -56,7 +58,12 @@ _DIRECTIONS = np.array([np.cos(np.arange(12)), np.sin(np.arange(12))])  # uneven
 # What is expected of a camera.
 _CURVES = np.arange(-8, 41) / 20
 _USUAL_ODDS = (0.55, 0.35)  # of a linear camera and an sRGB one; other curves share the rest
-_JPEG_ODDS = 10  # the factor for sRGB in a JPEG, whose standard has that curve
+_JPEG_ODDS = 11  # the factor for sRGB in a JPEG, whose standard has that curve
+_JPEG_LIFT = (
+    (0.8, 1.4),
+    (0.14, 0.03),
+)  # blurs in px, and the curve that a linear edge seems to have
+_JPEG_RINGING = 1.7  # the factor by which its ringing can raise one side's noise
 _STATED_ODDS = 0.95  # of the curve that a file or a spec states
 _OTHER_CURVES = 0.3  # their standard deviation about sRGB
 _MIDDLE = (0.35, 0.55)  # the quantiles that give the curve, which is linear if nothing is known
@@ -64,6 +71,7 @@ _TWO_ERRORS = (0.88, 0.98)  # the quantiles of its error that two standard error
 _LENS_ODDS = np.array(
     [1, 0.1, 0.1, 0.01]
 )  # of a Gaussian, a defocused, a sharpened and a double edge
+_IN_FOCUS = 0.95  # px of blur
 _NOISY_SHADOWS = (
     1.3,
     2.5,
@@ -166,6 +174,9 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     if gamma is not None and not 0 < gamma < math.inf:
         raise OvalisError(f"Gamma is an exponent such as 1 or 2.2, not {gamma:g}")
     white = white_of(edges)
+    dark, contrast = np.minimum(edges.inside, edges.outside), np.abs(edges.inside - edges.outside)
+    if len(dark) and (dark < -_SIGNED * contrast).all():
+        return Tone(white)  # signed values, such as heights, have no tone curve
     sides = _clipped_side(edges, white)
     clear = _samples(grey, edges, sides == 0, white, _MOST_SAMPLES)
     suspects = _samples(grey, edges, sides != 0, white, _FEWEST_SAMPLES)
@@ -179,7 +190,7 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     clear += [sample for sample in suspects if not (sample.clipped and any(clipping))]
     chances, gain, overshoot = _expected_curves(clear, gamma, jpeg), 1.0, 0.0
     if clear:
-        chances, gain, overshoot = _weigh_curves(clear, chances)
+        chances, gain, overshoot = _weigh_curves(clear, chances, jpeg)
     curve = _mean_quantile(_CURVES, chances, _MIDDLE)
     curve_error = _mean_quantile(np.abs(_CURVES - curve), chances, _TWO_ERRORS) / 2
     return Tone(white, curve, curve_error, gain, overshoot, *clipping)
@@ -269,7 +280,7 @@ def _expected_curves(samples: list[_Sample], gamma: float | None, jpeg: float) -
     # Light is noisier where there is more of it, so noisy shadows have been lifted by a curve.
     dark, bright = _side_noises(samples)
     if bright > 0:
-        lifted = np.interp(dark / bright, _NOISY_SHADOWS, (0, 1))
+        lifted = np.interp(dark / bright / _JPEG_RINGING**jpeg, _NOISY_SHADOWS, (0, 1))
         odds[_nearest_curve(LINEAR)] /= _NOISY_SHADOWS_ODDS**lifted
     odds /= odds.sum()
     if gamma is not None:
@@ -290,7 +301,9 @@ def _likelihoods(misfits: Floats, samples: list[_Sample]) -> Floats:
     return np.asarray(np.exp((misfits.min() - misfits) / (2 * variance)))
 
 
-def _weigh_curves(samples: list[_Sample], expected: Floats) -> tuple[Floats, float, float]:
+def _weigh_curves(
+    samples: list[_Sample], expected: Floats, jpeg: float
+) -> tuple[Floats, float, float]:
     """The probability of each of `_CURVES`, and the `gain` and the `overshoot` of a `Tone`."""
     trials: list[CurveTrials] = []
     # More samples average noise away, but not a misfit that they share.
@@ -300,8 +313,12 @@ def _weigh_curves(samples: list[_Sample], expected: Floats) -> tuple[Floats, flo
     samples = [own for own, trial in zip(samples, trials, strict=False) if trial.excess <= most]
     trials = [trial for trial in trials if trial.excess <= most]
     linear, pull, stiffness, shifts = np.array([trial[:4] for trial in trials]).swapaxes(0, 1)
-    t = _CURVES[:, None]
+    # JPEG skews a sharp linear edge a little way towards sRGB, and leaves an sRGB edge as it is.
+    lift = jpeg * np.interp(samples[0].blur, *_JPEG_LIFT)
+    t = (_CURVES + lift * (SRGB - _CURVES).clip(0, 1))[:, None]
     misfits = linear.sum(axis=0) - 2 * t * pull.sum(axis=0) + t * t * stiffness.sum(axis=0)
+    if samples[0].blur < _IN_FOCUS:  # there, JPEG's rounding of an edge would pass for defocus
+        misfits[:, DEFOCUSED_LENS] += jpeg * (misfits[:, 0] - misfits[:, DEFOCUSED_LENS])
     chances = _likelihoods(misfits, samples) * expected[:, None] * _LENS_ODDS
     chances /= chances.sum()
     lenses = chances.sum(axis=0)

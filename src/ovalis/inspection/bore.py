@@ -32,7 +32,8 @@ _FAR_BLURS = 2.5  # where the light outside is first read
 _POOR_FIT = 3  # times the least misfit
 _BETTER_FIT = 5  # the factor by which two edges must lower the misfit
 _GOOD_FIT = 6  # times the least misfit, which two edges must reach
-_LEAST_GAP = 1.2  # blurs
+_LEAST_GAP = 1.2  # blurs ...
+_LEAST_GAP_PX = 1.6  # ... and pixels, since JPEG can put a shoulder on a sharp edge
 
 # Obstructions. Closure is the share of the contrast by which a pixel differs from the bore's light.
 _EDGE_BLURS = 1.5  # the edge's own blur fills this many blurs inside the outline, plus ...
@@ -116,7 +117,7 @@ def bore_shift(
     misfit = fit_double(profile, terms, curve, 1.0, residuals)
     gap, rise = terms[model.SECOND_GAP], terms[model.OUTSIDE] - terms[model.INSIDE]
     second = math.copysign(1, gap) * terms[model.SECOND_RISE] / rise
-    clear = abs(gap) > _LEAST_GAP * terms[model.BLUR] and second > _LEAST_STEP
+    clear = abs(gap) > max(_LEAST_GAP * terms[model.BLUR], _LEAST_GAP_PX) and second > _LEAST_STEP
     if not (clear and misfit < min(single / _BETTER_FIT, _GOOD_FIT * floor)):
         return alone, False
     return float(terms[model.SHIFT] + min(gap, 0.0)), True

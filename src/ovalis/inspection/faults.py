@@ -61,7 +61,9 @@ class Limits:
         slots, edges, pixel = readings.slots, readings.edges, readings.pixel
         self.nominal, self.tolerance = slots.diameter[readings.slot], slots.tolerance[readings.slot]
         self.burr, self.chip = self._of("burr", self.tolerance), self._of("chip", self.tolerance)
-        self.crack, self.roundness = self._of("crack", CRACK), self._of("roundness", np.inf)
+        self.crack = self._of("crack", CRACK)
+        # Beyond this, the longest and the shortest diameter cannot both be within their tolerance.
+        self.roundness = self._of("roundness", 2 * self.tolerance)
         self.min_open = self._of("min_open", np.nan)
         self.gap = self._of("concentricity", slots.spec.position_tolerance or np.inf)
 
@@ -104,7 +106,7 @@ def flaws_of(limits: Limits, row: int) -> list[Flaw]:
     if readings.outlines.cut[row]:
         return [_unmeasured("the border of the image cuts it")]
     if not readings.outlines.fitted[row]:
-        return [_unmeasured("it has no clean edge")]
+        return [_unmeasured("it has no clean edge. It may be blocked or torn")]
     if limits.reversed[row]:
         seen, wanted = ("bright", "dark")[:: 1 if readings.edges.contrast[row] > 0 else -1]
         return [Flaw("polarity", f"is {seen} inside, where a good part is {wanted}")]

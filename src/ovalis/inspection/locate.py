@@ -83,6 +83,7 @@ def find_extras(
     extra = scene.sure & (scene.diameter >= (spec.ignore_below or 0))
     extra &= scene.diameter <= (spec.ignore_above or np.inf)
     extra &= ~scene.belongs(gauged, spec.rims)
+    extra &= found.fitted | ~scene.belongs(gauged, "outer") if spec.rims == "all" else True
     extra[holes] = False
     placed = [placement for placement in placements if placement]
     for placement in placed if extra.any() else ():
@@ -170,6 +171,8 @@ def _is_another_part(scene: Scene, slots: Slots, holes: Ints, parts: list[Locate
     most = len(holes) >= _MOST_OF_A_PART * count
     if len(holes) < min(2, count) or ((slots.spec.area or slots.spec.ignore) and not most):
         return False
+    if most and count > 1 and len(np.unique(slots.place[slots.placed])) == 1:
+        return True  # the rims of another washer
     earlier = np.concatenate([part.rows[slots.placed] for part in parts])
     earlier = earlier[earlier != NONE]
     if count > 2 and most:

@@ -134,8 +134,10 @@ def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readin
     pixel = diameter / outlines.diameter
 
     bores = holes & seen.fitted
-    if spec.rims != "inner":  # an outer rim is no bore if it has a rim inside it
-        bores[seen.fitted] &= bore_shares(grey, seen.only(seen.fitted), True) == 0
+    if spec.rims != "inner" and bores.any():  # washers are no bores, but one slug makes no washer
+        ringed = bore_shares(grey, seen.only(bores), any_kind=True) != 0
+        if spec.rims == "all" or ringed.mean() > 0.5:
+            bores[bores] = ~ringed
     quality, frames = seen.quality, to_frames(outlines.params)
     textured = np.isfinite(slots.given("min_open"))[slots.hole[sought.slot]]
     strictnesses = np.where(textured, strictness or -_BENEFIT_OF_DOUBT, strictness)
@@ -172,7 +174,7 @@ def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readin
         inscribed=inscribed,
         enclosing=enclosing,
         zone=zone,
-        contrast_share=_over_neighbours(edges.contrast, neighbours),
+        contrast_share=_over_neighbours(np.abs(edges.contrast), neighbours),
         beyond_area=beyond > _BEYOND_AREA,
         doubts=doubts,
         edges=edges,
@@ -184,11 +186,15 @@ def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readin
 
 
 def _neighbours(seen: Seen, holes: Bools) -> Ints:
-    """For each rim, the nearest other holes of its polarity; its own row where it has too few."""
+    """For each rim, the nearest other holes of its polarity.
+
+    A lone hole has its next rim if that is a washer's outside, and otherwise itself.
+    """
     from scipy.spatial import KDTree
 
     table = np.tile(np.arange(len(holes))[:, None], _NEIGHBOURS)
     step = seen.quality.inside - seen.quality.outside
+    table[:-1][holes[:-1] & ~holes[1:] & (step[:-1] * step[1:] < 0)] += 1
     for rows in (np.flatnonzero(holes & (step > 0)), np.flatnonzero(holes & (step < 0))):
         if len(rows) > 1:
             ranks = [min(rank + 2, len(rows)) for rank in range(_NEIGHBOURS)]

@@ -36,7 +36,10 @@ class EdgeSpec(Strict):
     polarity: Polarity | None = None
     """How the inside looks against the outside."""
     roundness: Positive | None = None
-    """The widest radial zone, and the most by which the longest diameter may exceed the shortest."""
+    """The widest radial zone, and the most by which the longest diameter may exceed the shortest.
+
+    By default it is twice `tolerance`.
+    """
     burr: Positive | None = None
     chip: Positive | None = None
     """How far the edge may stray inward and outward from its ellipse; by default `tolerance`."""

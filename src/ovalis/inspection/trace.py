@@ -33,8 +33,9 @@ DEVIATION = 4  # px from the fitted outline out to the edge
 SHAPE = 5  # the same with its noise smoothed away, as a roundness gauge filters it
 STREAK = 6  # the openness of a thin line that starts there
 SECTOR = 7  # the ray's direction on the part, as a row of `leeway`
-_INSIDE, _OUTSIDE = 8, 9  # the light on each side, as the planes give it
-RAY_COLUMNS = 10
+_LONG = 8  # 1 if that line runs on as far as a scratch does
+_INSIDE, _OUTSIDE = 9, 10  # the light on each side, as the planes give it
+RAY_COLUMNS = 11
 
 _FEWEST_RAYS = 24
 _MOST_RAYS = 8000
@@ -54,6 +55,8 @@ _LEAST_WINDOW = 4  # px along the outline, within which a disturbance counts
 _SHAPE_FILTER = 0.0125  # of the outline: a Gaussian filter of 15 undulations a turn (ISO 12181)
 _LEAST_SHAPE_FILTER = 2.0  # px
 _UNFILTERED = 0.75  # px; a larger deviation is no noise, and stays whole in the shape
+_NOISE_PER_GRAIN = 5  # blurs: twice what the slope of an edge gives
+_GRID_NOISE = 0.08  # px, from the pixel grid and from JPEG
 _CLEAN_DEVIATION = 0.5  # px
 _CLEAN_DISTURBANCE = 0.2  # of the contrast
 
@@ -62,6 +65,7 @@ _STREAK_FLANK = 1.5  # px past the level's distance, to each side of a streak
 _STREAK_START = 1.5  # blurs from the outline
 _STREAK_LENGTH = 2.5  # px past the level's distance
 _SAME_SCRATCH = 0.55  # of a streak's strength, which a scratch has where it leaves the hole again
+_SCRATCH_LENGTH = 16.0  # px from the outline, on one side at least
 _SURE_CRACK = 0.5  # of the contrast; a line this strong is never excused as a scratch
 
 
@@ -135,6 +139,8 @@ def trace_edge(
         outside = _openness(light, rays, k, found[k] + outward)
         disturbance[k] = max(abs(inside - 1), abs(outside))
     noise, clean = _excuse(found, disturbance, blur, math.sqrt(b * wanted), rays)
+    # A ragged edge is not noise, so the noise is no more than the pixels' own explains.
+    noise = min(noise, _NOISE_PER_GRAIN * grain * blur + _GRID_NOISE)
     _follow_streaks(light, rays, outer, blur, outward)
     for k in range(count):
         sector, deviation = int(rays[k, SECTOR]), rays[k, DEVIATION]
@@ -264,28 +270,41 @@ def _follow_streaks(light: Light, rays: Floats, outer: Floats, blur: float, outw
         if (outer[k] - sides) / (rays[k, _INSIDE] - rays[k, _OUTSIDE] + 1e-12) < _FAINT_STREAK:
             continue
         weakest = _ridge(light, rays, k, outward, flank)
-        for step, end in ((-1.0, _STREAK_START * blur), (1.0, outward + _STREAK_LENGTH)):
-            ray, distance = k, outward + step
-            while (end - distance) * step >= 0 and weakest > _FAINT_STREAK:
-                best, start = -math.inf, ray
-                for j in range(start - 1, start + 2):
-                    ridge = _ridge(light, rays, j % count, distance, flank)
-                    if ridge > best:
-                        best, ray = ridge, j % count
-                weakest, distance = min(weakest, best), distance + step
-        rays[k, STREAK] = max(weakest, 0.0)
+        weakest = min(weakest, _follow(light, rays, k, outward, _STREAK_START * blur, flank))
+        if weakest > _FAINT_STREAK:
+            weakest = min(
+                weakest, _follow(light, rays, k, outward, outward + _STREAK_LENGTH, flank)
+            )
+            far = _follow(light, rays, k, outward, _SCRATCH_LENGTH, flank)
+            rays[k, STREAK], rays[k, _LONG] = max(weakest, 0.0), far > _SAME_SCRATCH * weakest
+
+
+@kernel
+def _follow(light: Light, rays: Floats, k: int, start: float, end: float, flank: int) -> float:
+    """The least openness of a line between two distances. It may cross one ray for each pixel."""
+    step = 1.0 if end > start else -1.0
+    weakest, distance = math.inf, start + step
+    while (end - distance) * step >= 0 and weakest > _FAINT_STREAK:
+        best, middle = -math.inf, k
+        for j in range(middle - 1, middle + 2):
+            ridge = _ridge(light, rays, j % len(rays), distance, flank)
+            if ridge > best:
+                best, k = ridge, j % len(rays)
+        weakest, distance = min(weakest, best), distance + step
+    return weakest
 
 
 @kernel
 def _strongest_streak(rays: Floats) -> tuple[float, int]:
-    """Its openness and its ray. A scratch, which passes right across the hole, does not count."""
+    """Its openness and its ray. A scratch, which crosses the hole and runs on, does not count."""
     count, strengths, strongest, at = len(rays), rays[:, STREAK], 0.0, 0
     for k in range(count):
         if strengths[k] > strongest:
-            beyond = 0.0
+            scratch = False
             for j in range(k + count // 4, k + 3 * count // 4):
-                beyond = max(beyond, strengths[j % count])
-            if beyond < _SAME_SCRATCH * strengths[k] or strengths[k] > _SURE_CRACK:
+                again = strengths[j % count] > _SAME_SCRATCH * strengths[k]
+                scratch |= again and rays[k, _LONG] + rays[j % count, _LONG] > 0
+            if not scratch or strengths[k] > _SURE_CRACK:
                 strongest, at = strengths[k], k
     return strongest, at
 

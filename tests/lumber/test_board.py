@@ -186,6 +186,7 @@ def test_a_model_sees_boards_as_its_card_says(known, across, along):
     face = read_face(np.pad(np.full((1000, 560), 200, np.uint8), ((0, 0), (40, 40))))
     detector = Mock(return_value=Ellipses())
     detector.card.scale = WorkingScale(board_width=280, **known)
+    detector.card.threshold = 0.5
     detector.at_fixed_scale.return_value = detector
     face.find_knots(detector, mm_per_px=(0.5, 0.25))
     shown = detector.call_args.args[0]

@@ -1,10 +1,12 @@
 """What users get wrong or cannot help: units, the faces' order, the belt, and photographs."""
 
+from unittest.mock import Mock
+
 import cv2
 import numpy as np
 import pytest
 
-from ovalis import Ellipses, OvalisError, load
+from ovalis import Detector, Ellipses, OvalisError, load
 from ovalis.geometry.gaussian import half_sides
 from ovalis.lumber import GradingRules, align, grade, read_board, read_face
 from ovalis.options import parse_length, parse_size
@@ -105,6 +107,24 @@ def test_wane_and_a_black_patch_are_pointed_out(board, rng, right, knots):
     assert [stretch.what[:4] for stretch in found.stretches] == ["wane", "a da"]
     places = np.array([stretch[1:3] for stretch in found.stretches])
     assert places == pytest.approx(np.array([(50, 255), (450, 600)]), abs=8)
+
+
+def test_pieces_of_a_spike_are_one_knot_and_a_faint_one_is_pointed_out(knots):
+    outlines = [
+        (150, 200, 50, 9, 0),
+        (195, 200, 50, 9, 0),
+        (200, 400, 50, 20, 0),
+        (200, 500, 6, 6, 0),
+    ]
+    detector = Mock(
+        Detector, return_value=Ellipses(outlines, [0.9, 0.8, 0.4, 0.4]), card=knots.card
+    )
+    detector.at_fixed_scale.return_value = detector
+    scan = np.pad(np.full((1000, 456), 200, np.uint8), ((0, 0), (40, 40)))
+    found = read_board([scan], (150, 38), 1000 * 300 / 456, model=detector)
+    assert found.knots.width_across == pytest.approx([145], rel=0.08)
+    (stretch,) = found.stretches
+    assert stretch[1:3] == pytest.approx(np.array([380, 420]) * 300 / 456, abs=1)
 
 
 def photograph(rng, face, *placings):

@@ -12,9 +12,12 @@ import numpy as np
 
 from ovalis.arrays import Array, Bools, Floats, Ints, Pixels
 from ovalis.fitting.numerics import MAD_TO_SIGMA
+from ovalis.geometry import Ellipses
 from ovalis.geometry.outline import from_polygon, outline_points
+from ovalis.geometry.overlap import overlapping_pairs
 from ovalis.pixels import to_grey
 
+_SAME_KNOT_IOU = 0.15  # neighbouring knots overlap less, even with loose outlines
 _RAYS = 40
 _STEP = 0.025  # of the outline's radius, between samples on a ray
 _RADII = np.arange(0, 2.0, _STEP)
@@ -44,6 +47,19 @@ class _Search(NamedTuple):
 # A soft boundary shows only to a deep search. A sharp one is then placed exactly.
 _BROAD = _Search(inward=0.3, outward=0.3, depth=0.22)
 _FINE = _Search(inward=0.17, outward=0.25, depth=0.0)
+
+
+def join_pieces(knots: Ellipses) -> Ellipses:
+    """One outline for each knot that was found in overlapping pieces, as long spikes are."""
+    first, second, overlap = overlapping_pairs(knots.params, knots.params)
+    are_pieces = (overlap > _SAME_KNOT_IOU) & (knots.score[first] > knots.score[second])
+    params, is_kept = knots.params.copy(), np.ones(len(knots), bool)
+    for better, worse in zip(first[are_pieces], second[are_pieces], strict=True):
+        if is_kept[better] and is_kept[worse]:
+            points = outline_points(params[[better, worse]]).reshape(-1, 2).astype(np.float32)
+            params[better] = from_polygon(cv2.convexHull(points)[:, 0].astype(np.float64))
+            is_kept[worse] = False
+    return knots.with_params(params)[is_kept]
 
 
 def fit_boundaries(

@@ -29,6 +29,7 @@ _NO_EDGES = "the board's edges cannot be told from what lies round it"
 _WHOLE_SIDE = 0.99  # of the picture
 _SAME_AREA = 0.2  # the share by which a scan's board and a photograph's may differ
 _EVEN_WIDTH = 0.06  # a scan's lines mostly lie within this share of their median width
+_RARELY_CROWDED = 0.02  # of its lines have something bright beside them
 _RIVAL_AREA = 0.4  # of the largest board in a picture; a second one so large is no clutter
 _LEAST_WOOD = 0.85  # of a picture with no edge in view has the colour of wood
 _MOST_TINT = 14  # Lab units from that picture's median colour, for the same share of it
@@ -100,9 +101,8 @@ def _is_square_and_even(scan: Scan) -> bool:
     low, usual, high = np.quantile(last - first, (0.1, 0.5, 0.98))
     start, stop = (np.median(half) for half in np.array_split(np.append(first, first[-1]), 2))
     slant = np.arctan2(abs(stop - start), len(first) / 2)
-    return bool(
-        high - low < 2 * _EVEN_WIDTH * usual and slant < _SQUAREST_SCAN and not scan.crowded.any()
-    )
+    is_even = high - low < 2 * _EVEN_WIDTH * usual and scan.crowded.mean() < _RARELY_CROWDED
+    return bool(is_even and slant < _SQUAREST_SCAN)
 
 
 def _is_same_board(scan: Scan, board: PicturedBoard) -> bool:

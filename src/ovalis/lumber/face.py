@@ -11,10 +11,11 @@ from ovalis.arrays import Array, Floats, Ints, Pixels
 from ovalis.detectors.card import WorkingScale
 from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
-from ovalis.geometry.gaussian import resize_affine, transform
+from ovalis.geometry.gaussian import half_sides, resize_affine, transform
+from ovalis.geometry.overlap import overlapping_pairs
 from ovalis.io.images import ImageLike, as_pixels
 from ovalis.lumber.align import shift_lines
-from ovalis.lumber.boundary import fit_boundaries
+from ovalis.lumber.boundary import fit_boundaries, join_pieces
 from ovalis.lumber.capture import survey_board
 from ovalis.lumber.measures import millimetre_columns
 from ovalis.lumber.orientation import Flip
@@ -31,6 +32,8 @@ _EDGE_SLACK_SHARE = 0.01  # or this share of the board's width, if that is more
 _MOST_OVERHANG = 0.5  # minor semi-axes by which a knot's centre may lie off the board
 _MOST_WIDENING = 1.5  # times the model's working width, for a board wider than it learnt from
 _MOST_ZOOM = 4
+_DOUBTFUL_SHARE = 0.55  # of the model's threshold; most large outlines above this lie on a knot
+_LARGE_KNOT = 0.15  # of the face's width
 
 
 @dataclass(frozen=True)
@@ -121,20 +124,42 @@ class Face:
         Example:
             knots = read_face("face0.png").find_knots(ovalis.load("knots"), (0.5, 0.25))
         """
+        return self.search(detector, mm_per_px)[0]
+
+    def search(
+        self, detector: Detector, mm_per_px: tuple[float, float] | None = None
+    ) -> tuple[Ellipses, Ellipses]:
+        """Find the knots, and the large things that the model takes for knots with less confidence.
+
+        Args:
+            detector: a knot model.
+            mm_per_px: millimetres per scan pixel, along the board and then across it.
+
+        Returns:
+            The result of `find_knots`, and the doubtful outlines in the face's pixels.
+        """
         across, along = self._zooms(detector.card.scale, mm_per_px)
         extent = np.array([self.width + sum(self.margin), self.length])
         size = (extent * (across, along)).round().clip(1).astype(int)
-        found = detector.at_fixed_scale()(resize(self.picture, *size.tolist()))
-        kept = self.picture.shape[1::-1]
-        rough = transform(found.params, resize_affine(*(kept / size)))
-        params, fitted = fit_boundaries(self.picture, rough, self._wood_columns)
-        back = resize_affine(*(extent / kept)) - [[0, 0, self.margin[0]], [0, 0, 0]]
-        knots = Ellipses(
-            transform(params, back[::-1]), found.score, found.label, {"fitted": fitted}
+        threshold, kept = detector.card.threshold, self.picture.shape[1::-1]
+        found = detector.at_fixed_scale()(
+            resize(self.picture, *size.tolist()), threshold=_DOUBTFUL_SHARE * threshold
         )
+        found = Ellipses(found.params, found.score, found.label).transform(
+            resize_affine(*(kept / size))
+        )
+        sure, faint = join_pieces(found[found.score >= threshold]), found[found.score < threshold]
+        faint = faint[~np.isin(range(len(faint)), overlapping_pairs(faint.params, sure.params)[0])]
+        params, fitted = fit_boundaries(self.picture, sure.params, self._wood_columns)
+        back = (resize_affine(*(extent / kept)) - [[0, 0, self.margin[0]], [0, 0, 0]])[::-1]
+        knots = self._on_board(sure.with_params(params).with_columns(fitted=fitted).transform(back))
+        faint = self._on_board(faint.transform(back))
+        is_large = 2 * half_sides(faint.params)[:, 1] > _LARGE_KNOT * self.width
+        return self.measure(knots, mm_per_px), faint[is_large]
+
+    def _on_board(self, knots: Ellipses) -> Ellipses:
         overhang = _MOST_OVERHANG * knots.b
-        knots = knots[(knots.cy > -overhang) & (knots.cy < self.width + overhang)]
-        return self.measure(knots, mm_per_px)
+        return knots[(knots.cy > -overhang) & (knots.cy < self.width + overhang)]
 
     def _zooms(
         self, scale: WorkingScale, mm_per_px: tuple[float, float] | None

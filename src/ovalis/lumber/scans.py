@@ -18,7 +18,7 @@ from ovalis.lumber.orientation import Flip, describe_flips, find_flips, flip_fac
 from ovalis.lumber.outlines import extents_along
 from ovalis.lumber.scale import StatedScale
 from ovalis.lumber.section import KnotFaces, Section
-from ovalis.lumber.soundness import clear_lengths, unsound_stretches
+from ovalis.lumber.soundness import Stretch, clear_lengths, joined, unsound_stretches
 from ovalis.parallel import core_count, map_threads
 
 _LENGTH_TOLERANCE = 0.05  # the share by which the faces of one board may differ in length
@@ -72,13 +72,12 @@ def read_board(
     if section and len(faces) > 1:
         board = _in_order(board, section)
     if (measured := stated.measure(board.faces[0])) is None:
-        return _with_stretches(_with_knots(board, [faces[0].find_knots(detector)]))
+        return _with_stretches(_searched(board, detector, [None]))
     widths = [section.span(k) for k in board.face_numbers] if section else [measured[1]]
     board = replace(
         board, length_mm=measured[0], widths_mm=widths, length_assumed=stated.assumes_square_pixels
     )
-    pairs = zip(board.faces, _scales(board), strict=True)
-    board = _with_knots(board, [face.find_knots(detector, scale) for face, scale in pairs])
+    board = _searched(board, detector, _scales(board))
     _check_knot_shapes(board)
     if section and len(faces) > 1:
         board = _turned_right(board, section)
@@ -144,6 +143,21 @@ def _scales(board: Board) -> list[tuple[float, float]]:
     ]
 
 
+def _searched(
+    board: Board, detector: Detector, scales: Sequence[tuple[float, float] | None]
+) -> Board:
+    """The board with its knots, and a stretch for each large one that is in doubt."""
+    by_face, stretches = [], []
+    for number, face, scale in zip(board.face_numbers, board.faces, scales, strict=True):
+        knots, faint = face.search(detector, scale)
+        by_face.append(knots)
+        ends = faint.to_boxes()[:, ::2].clip(0, face.length) * (scale[0] if scale else 1)
+        stretches += [
+            Stretch(number, start, stop, "perhaps a large knot") for start, stop in ends.tolist()
+        ]
+    return _with_knots(replace(board, stretches=stretches), by_face)
+
+
 def _with_knots(board: Board, by_face: Sequence[Ellipses]) -> Board:
     numbered = zip(board.face_numbers, by_face, strict=True)
     knots = Ellipses.concatenate(found.with_columns(face=number) for number, found in numbered)
@@ -184,7 +198,15 @@ def _turned_right(board: Board, section: Section) -> Board:
         moved = found.transform(flips[number].affine(face.length - 1, face.width - 1))
         by_face.append(faces[-1].measure(moved, scale))
     corrections = [*board.corrections, *describe_flips(flips)]
-    return _with_knots(replace(board, faces=faces, corrections=corrections), by_face)
+    length = board.length_mm or 0
+    stretches = [
+        each._replace(start=length - each.stop, stop=length - each.start)
+        if flips[each.face].along
+        else each
+        for each in board.stretches
+    ]
+    board = replace(board, faces=faces, corrections=corrections, stretches=stretches)
+    return _with_knots(board, by_face)
 
 
 def _with_stretches(board: Board) -> Board:
@@ -197,8 +219,10 @@ def _with_stretches(board: Board) -> Board:
         for face, number, found, width in parts
         for stretch in unsound_stretches(face, number, found, length, width, widths[0])
     ]
-    board = replace(board, stretches=stretches)
+    board = replace(board, stretches=joined(board.stretches + stretches))
     if not board.length_mm:
         return board
-    taken = [(each.start, each.stop) for each in stretches] + extents_along(_outlines_mm(board))
+    taken = [(each.start, each.stop) for each in board.stretches] + extents_along(
+        _outlines_mm(board)
+    )
     return replace(board, clear_lengths=clear_lengths(taken, length))

@@ -82,7 +82,18 @@ def unsound_stretches(
         stretches.append(
             Stretch(number, 0, length, "an uneven width, or something lying beside the board")
         )
-    return sorted(stretches)
+    return stretches
+
+
+def joined(stretches: Iterable[Stretch]) -> list[Stretch]:
+    """In order, with overlapping stretches of one face and kind as one."""
+    kept: list[Stretch] = []
+    for each in sorted(stretches, key=lambda each: (each.face, each.what, each.start)):
+        last = kept[-1] if kept else None
+        if last and (last.face, last.what) == (each.face, each.what) and each.start <= last.stop:
+            each = kept.pop()._replace(stop=max(last.stop, each.stop))
+        kept.append(each)
+    return sorted(kept)
 
 
 def clear_lengths(taken: Iterable[tuple[float, float]], length: float) -> Floats:

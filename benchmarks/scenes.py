@@ -31,7 +31,7 @@ def wood_only(frame: Labelled) -> Labelled:
 
 
 def scenes(
-    data: Path, layout: str, count: int, seed: int = 0
+    data: Path, layout: str, count: int, seed: int = 11
 ) -> Iterator[tuple[Labelled, list[Labelled]]]:
     """Each scene with its knots, and the frames that are in it."""
     rng, frames = (

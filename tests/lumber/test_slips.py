@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ovalis import Detector, Ellipses, OvalisError, load
+from ovalis.detectors.board_finder import find_pictured_boards
 from ovalis.geometry.gaussian import half_sides
 from ovalis.lumber import GradingRules, align, grade, read_board, read_face
 from ovalis.options import parse_length, parse_size
@@ -148,6 +149,18 @@ def test_each_board_of_a_photograph_is_searched(board, rng, knots):
     assert (apart.min(axis=0) < 4).mean() >= 0.9 and (apart.min(axis=1) < 4).mean() >= 0.9
     with pytest.raises(OvalisError, match="more than one"):
         read_face(scene)
+
+
+def test_a_board_is_found_on_a_table_of_its_own_colour(board, rng):
+    shades = (
+        rng.choice([0.7, 1, 1.25], (12, 16, 1), p=[0.45, 0.1, 0.45]).repeat(80, 0).repeat(80, 1)
+    )
+    scene = (shades * board[1][0][0].mean(axis=(0, 1))).clip(0, 255).astype(np.uint8)
+    affine = cv2.getRotationMatrix2D((0, 0), -20, 0.5) + np.array([[0, 0, 400], [0, 0, 200]])
+    cv2.warpAffine(board[1][0][0], affine, (1280, 960), scene, borderMode=cv2.BORDER_TRANSPARENT)
+    found = find_pictured_boards(scene)[0]
+    assert np.degrees(found.slant) == pytest.approx(20, abs=0.5)
+    assert found.extent == pytest.approx([700, 280], abs=8)
 
 
 @pytest.mark.parametrize("degrees", [0, 30])

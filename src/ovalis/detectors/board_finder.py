@@ -13,6 +13,7 @@ import numpy as np
 
 from ovalis.arrays import Array, Bools, Floats, Pixels
 from ovalis.detectors.board_view import BoardView, grain_contrast, thumbnail
+from ovalis.detectors.rectangles import find_rectangles, turn_onto_x
 from ovalis.geometry.gaussian import resize_affine
 from ovalis.pixels import resize_by, to_rgb
 
@@ -42,6 +43,11 @@ _WHOLLY_CLEAR = 0.93  # of the outline of a board that lies on something, which 
 _PALEST_BOARD = 9  # the chroma of its mean colour; cloth and paper have less
 _OTHER_MATERIAL = 11  # the difference in colour between a board and a table
 _SHADING_DISCOUNT = (0.3, 1.0, 1.0)  # lightness varies within one board
+_LEAST_EVEN_SHARE = 0.85  # of a rectangle is of one material
+_LEAST_PART = 0.2  # a patch from this share of a rectangle ...
+_MOST_PART = 1.3  # ... up to this one explains it
+_CLOSE_UP_GRAIN = 1.6  # a value of `grain_contrast`, or its inverse
+_MAIN_SUBJECT = 0.5  # of the picture; beside so large a board, no fainter one is sought
 _SAME_MATERIAL = 6
 _MOST_LIKE_SURROUNDINGS = 0.3  # the share of them that may have a board's own colour
 _SMALLEST_ON_TOP = 0.008  # of the picture's area; anything smaller may be a knot
@@ -70,7 +76,7 @@ class PicturedBoard:
     @property
     def extent(self) -> Floats:
         """Its width and height in pixels once it is turned square to the picture."""
-        return np.asarray(np.ptp(self.outline @ _turn(self.slant).T, axis=0))
+        return np.asarray(np.ptp(self.outline @ turn_onto_x(self.slant).T, axis=0))
 
     @property
     def margin(self) -> int:
@@ -93,7 +99,7 @@ class PicturedBoard:
 
     def cut_out(self, pixels: Pixels) -> tuple[Pixels, Floats]:
         """The board of an 8-bit picture, square on a belt, and the (2, 3) map back to the picture."""
-        turn, margin = _turn(self.slant), self.margin
+        turn, margin = turn_onto_x(self.slant), self.margin
         corner = np.floor((self.outline @ turn.T).min(axis=0)) - margin
         back = np.column_stack([turn.T, turn.T @ corner])
         size = np.ceil(self.extent + 2 * margin).astype(int).tolist()
@@ -134,6 +140,11 @@ def find_pictured_boards(pixels: Pixels) -> list[PicturedBoard]:
         for contour in _contours(mask)
         if (patch := _as_board(contour, colours))
     ]
+    has_main_board = any(
+        patch.board.area > _MAIN_SUBJECT * colours[..., 0].size for patch in patches
+    )
+    if not (has_main_board or _is_close_up(pixels, colours)):
+        patches += _by_their_sides(to_lab(small), patches)
     boards: list[PicturedBoard] = []
     for patch in sorted(patches, key=lambda patch: -patch.merit):
         is_free = not any(_overlap(patch.board, other) for other in boards)
@@ -200,11 +211,6 @@ def _has_colour(colours: Array) -> bool:
     return bool(np.abs(colours[::4, ::4, 1:]).max() > _GREY_CHROMA)
 
 
-def _turn(angle: float) -> Floats:
-    """The rotation that brings this direction onto x."""
-    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-
-
 def _masks(colours: Array) -> Iterator[Bools]:
     """Guesses at which pixels are board."""
     lightness, red, yellow = cv2.split(colours)
@@ -242,7 +248,7 @@ def _as_board(contour: Array, colours: Array) -> _Patch | None:
         return None
     # Four times an angle is the same for all sides of a rectangle.
     slant = float(np.angle(in_view**2 @ np.exp(4j * np.arctan2(sides[:, 1], sides[:, 0]))) / 4)
-    board, turn = PicturedBoard(corners, slant), _turn(slant)
+    board, turn = PicturedBoard(corners, slant), turn_onto_x(slant)
     box = (corners @ turn.T).min(axis=0) + board.extent * [(0, 0), (1, 0), (1, 1), (0, 1)]
     frame = last * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     seen = cv2.intersectConvexConvex((box @ turn).astype(np.float32), frame.astype(np.float32))[0]
@@ -263,9 +269,47 @@ def _as_board(contour: Array, colours: Array) -> _Patch | None:
     # Of two outlines of one board, the one without a piece of clutter on it is the squarer.
     merit = float(board.area * clear * min(1, area / max(seen, 1)) ** 3)
     is_whole = clear * in_view.sum() > _WHOLLY_CLEAR * lengths.sum()
-    left, top, width, height = cv2.boundingRect(hull)
-    inside = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), hull - (left, top), 1)
-    colour = np.array(cv2.mean(colours[top : top + height, left : left + width], inside)[:3])
+    return _patch(board, merit, bool(is_whole), colours)
+
+
+def _is_close_up(pixels: Pixels, colours: Array) -> bool:
+    """Whether one grain fills the picture, so that no time need be spent on seeking sides."""
+    contrast = grain_contrast(thumbnail(pixels))
+    is_all_wood = wood_coloured(colours).mean() > _LEAST_EVEN_SHARE
+    return bool(is_all_wood and max(contrast, 1 / contrast) > _CLOSE_UP_GRAIN)
+
+
+def _by_their_sides(colours: Array, known: list[_Patch]) -> list[_Patch]:
+    """The rectangles of one colour of wood that no patch has shown."""
+    patches, wood = [], wood_coloured(colours)
+    for corners, slant in find_rectangles(colours):
+        board = PicturedBoard(corners, slant)
+        inside = _covered(board, colours)
+        if not inside.any() or wood[inside].mean() < _LEAST_EVEN_SHARE:
+            continue
+        unlike = (colours[inside] - np.median(colours[inside], axis=0)) * _SHADING_DISCOUNT
+        is_even = np.mean(np.linalg.norm(unlike, axis=1) < _OTHER_MATERIAL) > _LEAST_EVEN_SHARE
+        # Boards that lie side by side make a rectangle too.
+        is_new = not any(
+            other.is_whole
+            and _LEAST_PART < other.board.area / board.area < _MOST_PART
+            and _overlap(board, other.board)
+            for other in known
+        )
+        if is_even and is_new and (patch := _patch(board, board.area, True, colours)):
+            patches.append(patch)
+    return patches
+
+
+def _covered(board: PicturedBoard, colours: Array) -> Bools:
+    mask = np.zeros(colours.shape[:2], np.uint8)
+    return np.asarray(cv2.fillConvexPoly(mask, board.outline.round().astype(np.int32), 1) > 0)
+
+
+def _patch(board: PicturedBoard, merit: float, is_whole: bool, colours: Array) -> _Patch | None:
+    colour = np.array(cv2.mean(colours, _covered(board, colours).view(np.uint8))[:3])
     if _has_colour(colours) and np.hypot(*colour[1:]) < _PALEST_BOARD:
         return None
-    return _Patch(board, merit, colour, bool(is_whole and area > _SMALLEST_ON_TOP * last.prod()))
+    return _Patch(
+        board, merit, colour, is_whole and board.area > _SMALLEST_ON_TOP * colours[..., 0].size
+    )

@@ -7,7 +7,12 @@ import cv2
 import numpy as np
 
 from ovalis.arrays import Pixels
-from ovalis.detectors.board_finder import PicturedBoard, find_pictured_boards, wood_beside
+from ovalis.detectors.board_finder import (
+    PicturedBoard,
+    blends_in,
+    find_pictured_boards,
+    wood_beside,
+)
 from ovalis.detectors.board_view import BoardView, view_board
 from ovalis.detectors.candidates import VOTING_SHARE, Candidates, Predict, join, merge
 from ovalis.detectors.card import ModelCard
@@ -33,9 +38,17 @@ _SAME_KNOT_IOU = 0.4
 
 _MOST_ENLARGEMENT = 6  # of a small board in a photograph
 # A board in a photograph is of unknown width, so it is seen at these factors, squashed or not.
-_CUT_OUT_VIEWS = ((1.3, True), (1, True), (1, False), (0.75, True), (0.7, False), (0.4, False))
+_CUT_OUT_VIEWS = (
+    (1.3, True),
+    (1.3, False),
+    (1, True),
+    (1, False),
+    (0.75, True),
+    (0.7, False),
+    (0.4, False),
+)
 _CUT_OUT_VOTES = 2
-_LEAST_OTHER_WOOD = 0.1  # of a photograph; so much wood colour beside its boards is searched too
+_LEAST_OTHER_WOOD = 0.1  # of a photograph; so much wood beside boards that blend in is searched too
 
 
 @dataclass(frozen=True)
@@ -89,7 +102,8 @@ class ScaleSearch:
         for board in boards:
             cut, back = board.cut_out(pixels)
             parts.append(self._on_cut_out(cut, board, board_width, card).moved(back))
-        if (rest := wood_beside(pixels, boards)).mean() > _LEAST_OTHER_WOOD:
+        may_be_parts = any(blends_in(pixels, board) for board in boards)
+        if may_be_parts and (rest := wood_beside(pixels, boards)).mean() > _LEAST_OTHER_WOOD:
             found = self._on_board(pixels, view, board_width, card)
             places = found.params[:, 1::-1] * rest.shape / pixels.shape[:2]
             rows, columns = places.clip(0, np.subtract(rest.shape, 1)).astype(int).T

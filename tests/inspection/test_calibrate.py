@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ovalis import OvalisError, Spec, inspect
+from ovalis import Ellipses, OvalisError, Spec, inspect
 from ovalis.gauging.calibration import Calibration
+from ovalis.gauging.millimetres import to_pixels
 from ovalis.inspection.calibrate import calibrate
 from ovalis.inspection.targets import write_target
 from ovalis.io.images import write_image
@@ -97,6 +98,17 @@ def test_slips_with_a_target_are_named(tmp_path, find_round):
         calibrate(staggered, (6, 9), 12, find_round)
     with pytest.raises(OvalisError, match="no checkerboard"):
         calibrate(staggered, (6, 9), 12, find_round, pattern="checkerboard")
+
+
+def test_a_place_maps_back_to_its_pixel_even_far_outside(grid_picture):
+    calibration = calibrate(grid_picture, (11, 9), 12)
+    circles = [
+        (x, y, 3, 3, 0) for x, y in ((0, 0), (120, 96), (60, 48), (5000, -3000), (-900, 900))
+    ]
+    seen = to_pixels(Ellipses(circles), calibration)
+    true = CAMERA.project(np.array(circles)[:3, :2] - (60.0, 48))
+    assert seen.params[:3, :2] == pytest.approx(true, abs=0.1)
+    assert np.isfinite(seen.params).all()
 
 
 def test_one_disc_gives_the_scale(run, tmp_path, find_round):

@@ -142,6 +142,14 @@ def test_a_surplus_hole_is_not_a_second_part(find_round):
     assert [own.passed for own in inspect(stored(picture), spec, find_round).parts] == [True, True]
 
 
+@pytest.mark.parametrize("direction", np.arange(0, 3, 0.5))
+def test_a_stray_hole_among_four_shows_its_whole_error(find_round, direction):
+    places = PLACES + np.array([1.6 * np.exp(1j * direction), 0.08, -0.08j, 0])
+    (found,) = inspect(part(places=places), drawing(), find_round).parts
+    assert [hole.faults for hole in found.holes] == ["position", "", "", ""]
+    assert found.holes[0].off_position == pytest.approx(1.6, abs=0.2)
+
+
 def test_a_flipped_part_passes_only_if_the_spec_allows(find_round):
     picture = part(turn=1)[::-1]
     assert not inspect(picture, drawing(), find_round).passed

@@ -7,15 +7,15 @@ import numpy as np
 
 from ovalis.arrays import Floats
 from ovalis.errors import OvalisError
-from ovalis.gauging.calibration import Calibration
+from ovalis.gauging.calibration import Calibration, project
 from ovalis.geometry import Ellipses
 from ovalis.geometry.derived import Origin
 from ovalis.geometry.gaussian import transform
-from ovalis.geometry.outline import fit_points, outline_points
 
 Scale: TypeAlias = float | tuple[float, float] | Calibration
 """Millimetres per pixel, the same along x and y or each its own, or a calibration."""
-_NEWTON_STEPS = 12
+_NEWTON_STEPS = 6
+_FAR = 2  # image sizes beyond the border
 # The scale's relative error beyond the calibrated area, for each half diagonal and for its square.
 _SCALE_DRIFT = 0.02
 _SCALE_BEND = 0.15
@@ -78,12 +78,28 @@ def to_pixels(flat: Ellipses, scale: Scale | None) -> Ellipses:
         return flat
     if not isinstance(scale, Calibration):
         return flat.transform(np.diag(1 / np.broadcast_to(scale, 2)) @ np.eye(2, 3))
-    wanted = outline_points(flat.params, 12)
-    points = np.broadcast_to((scale.width / 2, scale.height / 2), wanted.shape)
+    # Newton's method from where a lens without distortion would put them. Far outside the picture
+    # the lens's polynomial has no inverse, and that first guess stands.
+    wanted, size = flat.params[:, :2], np.array([scale.width, scale.height])
+    guess = (
+        project(np.linalg.inv(scale.plane).astype(np.float64), wanted) * np.hypot(*size) / 2
+        + (size - 1) / 2
+    )
+    points = guess = np.nan_to_num(guess).clip(-_FAR * size, (1 + _FAR) * size)
     for _ in range(_NEWTON_STEPS):
-        at = scale.points_to_plane(points)
-        slopes = np.stack(
-            [scale.points_to_plane(points + step) - at for step in np.eye(2)], axis=-1
+        at, to_image = _local_inverse(scale, points)
+        points = (points + (to_image @ (wanted - at)[..., None])[..., 0]).clip(
+            guess - size / 4, guess + size / 4
         )
-        points = points + np.linalg.solve(slopes, (wanted - at)[..., None])[..., 0]
-    return flat.with_params(fit_points(points))
+    at, to_image = _local_inverse(scale, points)
+    lost = ~(np.abs(to_image @ (wanted - at)[..., None]).max(axis=(1, 2)) < 1)
+    points[lost], to_image[lost] = guess[lost], _local_inverse(scale, size[None] / 2)[1]
+    shifts = points[..., None] - to_image @ wanted[..., None]
+    return flat.with_params(transform(flat.params, np.concatenate([to_image, shifts], axis=2)))
+
+
+def _local_inverse(scale: Calibration, points: Floats) -> tuple[Floats, Floats]:
+    """Where (N, 2) pixels lie in the plane, and the (N, 2, 2) pixels for a millimetre there."""
+    at = scale.points_to_plane(points)
+    slopes = np.stack([scale.points_to_plane(points + step) - at for step in np.eye(2)], axis=-1)
+    return at, np.linalg.pinv(np.nan_to_num(slopes, posinf=0, neginf=0))

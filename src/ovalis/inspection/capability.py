@@ -93,6 +93,6 @@ def capabilities(path: str | os.PathLike[str]) -> list[Capability]:
             if name not in tallies:
                 tallies[name] = _Tally(float(row["nominal"]), float(row["tolerance"]))
             tallies[name].failed += row["verdict"] != "PASS"
-            if row["deviation"]:
+            if row["deviation"] and "unmeasured" not in row.get("faults", ""):
                 tallies[name].add(float(row["deviation"]))
     return [tally.result(name) for name, tally in tallies.items()]

@@ -37,7 +37,7 @@ from ovalis.io.images import ImageLike
 _COPIES = 5
 _COPIES_IF_ROUGH = 10
 _STRICTNESS = 0.1  # of the contrast; what comes this near to being a flaw may be one next time
-_IGNORED_SCORE = 0.4  # of the model's threshold: what scores more may be found another time
+_IGNORED_SCORE = 0.2  # of the model's threshold: what scores more may be found another time
 _SAME_THING = 0.3  # of a diameter, in place and size, between two sightings of an ignored thing
 _COVERAGE_MARGIN = 0.15
 _AREA_STEP = 4  # px between the points that outline the area
@@ -191,16 +191,15 @@ def _finished(
     ignore[:, :2] -= middle.real, middle.imag
     area = _area(pictures[0].scene, region) if region is not None or len(ignore) else None
     coverage = np.maximum(observed.coverage, observed.clean).min() - _COVERAGE_MARGIN
+    position = tolerances.position_tolerance(observed.only(slice(None), slots.is_hole), parts)
     spec = Spec(
         **base.model_dump(include={"unit", "mm_per_px", "gamma"}),
         camera=base.camera if _tone_is_doubtful(pictures[0]) else None,
-        position_tolerance=tolerances.position_tolerance(
-            observed.only(slice(None), slots.is_hole), parts
-        ),
+        position_tolerance=position,
         min_coverage=min(round(float(coverage), 2), base.min_coverage),
         ignore=rounded(ignore, pixel),
         area=None if area is None else rounded(area - (middle.real, middle.imag), pixel),
-        holes=tolerances.draft_holes(observed, parts, slots, places - middle),
+        holes=tolerances.draft_holes(observed, parts, slots, places - middle, position),
     )
     return spec, complex(middle)
 

@@ -65,7 +65,8 @@ class Limits:
         # Beyond this, the longest and the shortest diameter cannot both be within their tolerance.
         self.roundness = self._of("roundness", 2 * self.tolerance)
         self.min_open = self._of("min_open", np.nan)
-        self.gap = self._of("concentricity", slots.spec.position_tolerance or np.inf)
+        position = self._of("position_tolerance", slots.spec.position_tolerance or np.inf)
+        self.gap = self._of("concentricity", position)
 
         noise = np.clip(_EDGE_NOISES * edges.noise, _LEAST_FLAW, _MOST_EDGE_NOISE)
         self.burr_px = np.maximum(self.burr / pixel, noise)

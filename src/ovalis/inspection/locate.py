@@ -19,6 +19,7 @@ from ovalis.inspection.slots import Slots
 NONE = -1
 _MOST_FAILED_PLACEMENTS = 8  # on one plate with surplus holes, before the search for parts ends
 _MOST_OF_A_PART = 0.75  # of its holes
+_LEAST_OF_A_PART = 0.4  # of its holes; fewer are surplus holes of the nearest part
 _CLEAR_GAP = 1.2  # times the widest spacing of neighbouring holes, between two parts
 _BESIDE_PX = 3  # outside a hole, where its part's material is looked up
 _CLEAN_COVERAGE = 0.75
@@ -62,7 +63,7 @@ def locate_parts(scene: Scene, slots: Slots) -> list[Located]:
             failures += 1
         if not (whole and waiting[holes].any()):
             break
-        taken = scene.belongs(scene.found.params[holes], "outer")
+        taken = scene.belongs(scene.found.params[part.rows[part.rows != NONE]], "outer")
         taken |= _is_ignored(scene, slots, placement)
         waiting &= ~taken
         usable &= ~taken
@@ -169,7 +170,9 @@ def _is_another_part(scene: Scene, slots: Slots, holes: Ints, parts: list[Locate
     """Whether these outlines are a part of their own, and not surplus holes in an earlier one."""
     count = len(slots.placed)
     most = len(holes) >= _MOST_OF_A_PART * count
-    if len(holes) < min(2, count) or ((slots.spec.area or slots.spec.ignore) and not most):
+    if len(holes) < max(min(2, count), _LEAST_OF_A_PART * count) or (
+        (slots.spec.area or slots.spec.ignore) and not most
+    ):
         return False
     if most and count > 1 and len(np.unique(slots.place[slots.placed])) == 1:
         return True  # the rims of another washer

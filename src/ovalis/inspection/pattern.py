@@ -26,6 +26,9 @@ _SAMPLE = 100  # points
 _FINALISTS = 12
 _TIE = 0.1  # of a missing hole; placements whose scores differ by less are equally good
 _ROUNDS = 25  # of reweighted fitting
+_FEWEST_TO_VOTE = 4  # holes; of three, any two agree
+_FEW_HOLES = 12
+_STRAY_SHARE = 0.25  # of the squared gaps, which the others must keep at most without a stray hole
 _SPREAD_MEDIANS = 1.5  # a hole this many median gaps from its place has half the weight
 _LEAST_SPREAD = 0.02  # of the tolerance
 
@@ -131,25 +134,53 @@ def refine(placement: Placement, own: Array, seen: Array, tolerance: float) -> P
 
 @kernel
 def _fit_pairs(own: Array, seen: Array, turn: complex, tolerance: float) -> tuple[complex, complex]:
-    weights, gaps, shift = np.ones(len(own)), np.zeros(len(own)), 0j
+    count, weights, gaps = len(own), np.ones(len(own)), np.zeros(len(own))
+    turn, shift = _fit_weighted(own, seen, weights, turn, tolerance, gaps)
+    # Among few holes a stray one drags the rest along so far that reweighting cannot find it.
+    least, stray = _STRAY_SHARE * _sum_squares(gaps, weights), -1
+    for k in range(count if _FEWEST_TO_VOTE <= count <= _FEW_HOLES else 0):
+        weights[k] = 0.0
+        _fit_weighted(own, seen, weights, turn, tolerance, gaps)
+        if _sum_squares(gaps, weights) < least:
+            least, stray = _sum_squares(gaps, weights), k
+        weights[k] = 1.0
+    if stray >= 0:
+        weights[stray] = 0.0
     for _ in range(_ROUNDS):
-        total, own_middle, middle, twist = 0.0, 0j, 0j, 0j
-        for k in range(len(own)):
-            total += weights[k]
-            own_middle += weights[k] * own[k]
-            middle += weights[k] * seen[k]
-        own_middle, middle = own_middle / total, middle / total
-        for k in range(len(own)):
-            twist += weights[k] * (seen[k] - middle) * (own[k] - own_middle).conjugate()
-        if abs(twist) > total * tolerance * tolerance:
-            turn = twist / abs(twist)
-        shift = middle - turn * own_middle
-        for k in range(len(own)):
-            gaps[k] = abs(seen[k] - turn * own[k] - shift)
-        spread = max(_SPREAD_MEDIANS * median(gaps.copy(), len(own)), _LEAST_SPREAD * tolerance)
-        for k in range(len(own)):
+        turn, shift = _fit_weighted(own, seen, weights, turn, tolerance, gaps)
+        spread = max(_SPREAD_MEDIANS * median(gaps.copy(), count), _LEAST_SPREAD * tolerance)
+        for k in range(count):
             weights[k] = 1 / (1 + (gaps[k] / spread) ** 2)
     return turn, shift
+
+
+@kernel
+def _fit_weighted(
+    own: Array, seen: Array, weights: Floats, turn: complex, tolerance: float, gaps: Floats
+) -> tuple[complex, complex]:
+    """The least-squares turn and shift, whose `gaps` it fills. Points too close together keep `turn`."""
+    total, own_middle, middle, twist = 0.0, 0j, 0j, 0j
+    for k in range(len(own)):
+        total += weights[k]
+        own_middle += weights[k] * own[k]
+        middle += weights[k] * seen[k]
+    own_middle, middle = own_middle / total, middle / total
+    for k in range(len(own)):
+        twist += weights[k] * (seen[k] - middle) * (own[k] - own_middle).conjugate()
+    if abs(twist) > total * tolerance * tolerance:
+        turn = twist / abs(twist)
+    shift = middle - turn * own_middle
+    for k in range(len(own)):
+        gaps[k] = abs(seen[k] - turn * own[k] - shift)
+    return turn, shift
+
+
+@kernel
+def _sum_squares(gaps: Floats, weights: Floats) -> float:
+    total = 0.0
+    for k in range(len(gaps)):
+        total += weights[k] * gaps[k] * gaps[k]
+    return total
 
 
 def _trials(pattern: Pattern, seen: Sightings) -> Iterator[tuple[Array, Array, bool]]:

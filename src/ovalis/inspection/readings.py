@@ -193,7 +193,7 @@ def _neighbours(seen: Seen, holes: Bools) -> Ints:
     from scipy.spatial import KDTree
 
     table = np.tile(np.arange(len(holes))[:, None], _NEIGHBOURS)
-    step = seen.quality.inside - seen.quality.outside
+    step = np.subtract(seen.quality.inside, seen.quality.outside)
     table[:-1][holes[:-1] & ~holes[1:] & (step[:-1] * step[1:] < 0)] += 1
     for rows in (np.flatnonzero(holes & (step > 0)), np.flatnonzero(holes & (step < 0))):
         if len(rows) > 1:

@@ -13,7 +13,7 @@ from ovalis.io.results import to_records
 
 _FAULTS_IN_LEGEND = 8
 _LONGEST_LEGEND = 90  # characters of a fault
-_MOST_NAMES = 40  # rims; in a fuller picture only the faulty ones are named
+_MOST_NAMES = 40  # rims; in a fuller picture only those in the legend are named
 
 
 class HoleResult(NamedTuple):
@@ -105,6 +105,7 @@ class Verdict:
         """The picture in RGB: good holes green, faulty ones red, flaws yellow, missing ones crossed."""
         holes, bad = self.holes, {fault.row for fault in self.faults}
         colours = [BAD if row in bad else GOOD for row in range(len(holes))]
+        named = {fault.row for fault in self.faults[:_FAULTS_IN_LEGEND]}
         reach = holes.diameter / 2 * np.sqrt(0.5)
         tags = [
             Tag(
@@ -114,7 +115,7 @@ class Verdict:
                 colours[row],
             )
             for row in range(len(holes))
-            if row in bad or len(holes) <= _MOST_NAMES
+            if len(holes) <= _MOST_NAMES or row in named
         ]
         for part in self.parts if len(self.parts) > 1 else ():
             if len(own := holes[holes.part == part.number]):

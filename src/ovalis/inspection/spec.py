@@ -70,6 +70,8 @@ class HoleSpec(EdgeSpec):
     """The true size on the master part, if it is not `diameter`."""
     positions: list[tuple[float, float]] | None = None
     """Each hole's centre, x right and y down, from any origin that the whole spec shares."""
+    position_tolerance: Positive | None = None
+    """For these holes, in place of the spec's."""
     other_rims: Annotated[list[RimSpec], Field(max_length=16)] = []
 
     @model_validator(mode="after")

@@ -20,10 +20,11 @@ _ROUGH_DIAMETER_MARGIN = 0.9  # px, unless the edge is clean ...
 _CLEAN = 0.9  # ... over this share of its length
 _POSITION_MARGIN = 0.5  # px
 _LEAST_POSITION = 1.0  # px
+_STEADY_PLACE = 0.4  # px
 _ROUNDNESS_MARGIN = 1.0  # px
 _FLAW_MARGIN = 0.75  # px
 _CRACK_MARGIN = 0.12  # of the contrast
-_OPEN_MARGIN = 0.04  # of the bore
+_OPEN_MARGIN = 0.06  # of the bore
 _CLOSED_GROWTH = 1.1  # a factor on what does not look open in a good hole
 _CONTRAST_MARGIN = 0.6  # a factor
 _RANGE_MARGIN = 0.75  # of the range of a reading over the pictures, added to its worst
@@ -79,6 +80,11 @@ class Observed(NamedTuple):
         """How far each rim lies from its place."""
         return np.hypot(self.x, self.y)
 
+    @property
+    def wander(self) -> Floats:
+        """How far apart each slot's places lie over the pictures."""
+        return np.asarray(np.hypot(np.ptp(self.x, axis=0), np.ptp(self.y, axis=0)))
+
     def only(self, pictures: Any, slots: Any) -> "Observed":
         """Some of the pictures and slots."""
         return Observed(*(field[pictures][:, slots] for field in self))
@@ -95,7 +101,10 @@ def _capable(values: Floats, parts: int) -> float:
 
 
 def position_tolerance(observed: Observed, parts: int) -> float:
-    """For holes whose places are the means of these pictures."""
+    """For holes whose places are the means of these pictures. Any that wander get their own."""
+    copies = observed.only([0, *range(parts, len(observed.pixel))], slice(None))
+    steady = copies.wander < _STEADY_PLACE * observed.pixel[0]
+    observed = observed.only(slice(None), steady if steady.any() else slice(None))
     pixel = float(np.median(observed.pixel))
     x, y = (own - own[:parts].mean(axis=0) for own in (observed.x, observed.y))
     spread = math.hypot(_capable(x, parts), _capable(y, parts)) * math.sqrt(
@@ -110,8 +119,13 @@ def rounded(length: Any, pixel: float) -> Any:
     return np.round(length, max(2, 2 - math.floor(math.log10(pixel) + 1e-6))).tolist()
 
 
-def draft_holes(observed: Observed, parts: int, slots: Slots, places: Array) -> list[HoleSpec]:
-    """An entry for each kind of hole, from a spec with one for each. `places` are the slots'."""
+def draft_holes(
+    observed: Observed, parts: int, slots: Slots, places: Array, position: float
+) -> list[HoleSpec]:
+    """An entry for each kind of hole, from a spec with one for each.
+
+    `places` are the slots', and `position` is the spec's tolerance on them.
+    """
     own, plain = _own_limits(observed, parts), slots.is_plain
     objects = np.split(np.arange(len(places)), np.flatnonzero(slots.is_hole)[1:])
     kinds: dict[object, list[list[Ints]]] = {}
@@ -134,6 +148,8 @@ def draft_holes(observed: Observed, parts: int, slots: Slots, places: Array) -> 
             )
             for rim in outer
         ]
+        wander = observed.only(slice(None), first).wander.max() / pixel
+        gap = max(rounded(own.concentricity[first].max(), pixel), position)
         contrast = round(float(own.contrast[first].min()), 2)
         holes.append(
             HoleSpec(
@@ -143,6 +159,7 @@ def draft_holes(observed: Observed, parts: int, slots: Slots, places: Array) -> 
                 min_open=None if plain[first[0]] else round(float(open_share), 2),
                 min_contrast=contrast if contrast < MIN_CONTRAST else None,
                 positions=rounded(np.column_stack([places[first].real, places[first].imag]), pixel),
+                position_tolerance=gap if wander >= _STEADY_PLACE and gap > position else None,
                 other_rims=others,
             )
         )
@@ -194,7 +211,7 @@ def _can_share(own: _Limits, slots: Ints) -> bool:
     shared = np.abs(diameters - diameters.mean(axis=0)) + own.tolerance[slots]
     lengths = [
         own.tolerance[slots],
-        *(limit[slots] for limit in (own.roundness, own.burr, own.chip)),
+        *(limit[slots] for limit in (own.roundness, own.burr, own.chip, own.concentricity)),
     ]
     for wanted, alone in zip([shared, *lengths[1:]], lengths, strict=True):
         slack = np.maximum(_SHARED_PX * own.pixel[slots], _SHARED_GROWTH * alone)

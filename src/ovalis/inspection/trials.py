@@ -21,12 +21,14 @@ _SURE_BORE_PX = 0.2  # the most doubt in a plain hole's diameter that a chamfer 
 
 # A rim that can be gauged.
 _STEADY_PX = 1.6  # its size and place vary by at most this, plus ...
-_STEADY_SHARE = 0.015  # ... this share of its diameter
+_STEADY_SHARE = 0.11  # ... this share of its diameter, since loose limits still show a plug
+_MOST_VARIATION = 6  # px
 _LEAST_COVERAGE = 0.55
 _MOST_ROUGH = 0.9  # of its edge
 
 # Another rim of a hole, or a speck in one, must do better.
-_GOOD_STEADINESS = 0.25  # of that variation
+_GOOD_PX = 0.4
+_GOOD_SHARE = 0.004
 _GOOD_COVERAGE = 0.7
 _GOOD_ROUGH = 0.15
 _SPECK = 0.4  # of the next rim's diameter
@@ -59,13 +61,14 @@ def why_unfit(pictures: list[Readings], parts: int, rough: Bools) -> Array:
     first, observed = pictures[0], Observed.of(pictures)
     slots, coverage = first.slots, observed.coverage.min(axis=0)
     copies = observed.only([0, *range(parts, len(pictures))], slice(None))
-    wander = np.hypot(np.ptp(copies.x, axis=0), np.ptp(copies.y, axis=0))
-    variation = np.maximum(np.ptp(copies.diameter, axis=0), wander)
-    variation /= _STEADY_PX * copies.pixel[0] + _STEADY_SHARE * copies.diameter[0]
-    steady = (variation < 1) & (np.ptp(observed.polarity, axis=0) == 0)
+    variation = np.maximum(np.ptp(copies.diameter, axis=0), copies.wander) / copies.pixel[0]
+    size = copies.diameter[0] / copies.pixel[0]
+    steady = (variation < np.minimum(_STEADY_PX + _STEADY_SHARE * size, _MOST_VARIATION)) & (
+        np.ptp(observed.polarity, axis=0) == 0
+    )
 
     poor = (rough.mean(axis=1) > _GOOD_ROUGH) | (coverage < _GOOD_COVERAGE)
-    poor |= variation > _GOOD_STEADINESS
+    poor |= variation > _GOOD_PX + _GOOD_SHARE * size
     next_rim = np.where(np.roll(slots.is_hole, -1), 0, np.roll(slots.diameter, -1))
     poor &= ~slots.is_hole | (slots.diameter < _SPECK * next_rim)
     reasons = np.where(steady, "", _UNSTEADY).astype(object)

@@ -122,6 +122,17 @@ def test_a_bad_cell_is_named_and_the_file_is_left_alone(folder, tab):
     assert (folder / "labels.csv").read_text() == own
 
 
+def test_unreadable_labels_of_another_tool_are_passed_over_only_on_request(folder, tab):
+    (folder / "annotations.xml").write_text("<annotations><image")
+    page = tab()
+    assert "annotations.xml" in page.ask("labels")["problem"]
+    assert page.send("labels", page.change("a.png", add=[HOLE])).status_code == 400
+    page.ask("labels/afresh", {})
+    page.edit("a.png", add=[HOLE], reviewed=True)
+    page.ask("labels/afresh", {})
+    assert counts(folder) == {"a.png": 1}
+
+
 def test_pictures_beside_a_folder_named_images(folder, tab):
     (folder / "images").mkdir()
     shutil.copy(folder / "a.png", folder / "images")

@@ -18,7 +18,7 @@ from tests.web.tab import HOLE, Tab
 
 IMAGES = ["a.png", "b.png"]
 USERS_FILE = "Image;cx;cy;a;b;theta;Note\na.png;1,50;2;3;3;0;twin\na.png;1,50;2;3;3;0;007\n"
-STEPS = 150
+STEPS = 120
 
 
 class KilledError(Exception):

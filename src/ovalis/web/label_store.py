@@ -24,6 +24,10 @@ from ovalis.web.schemas import Change
 from ovalis.web.workspace import Workspace
 
 
+class _ForeignLabelsError(OvalisError):
+    """Files that may be another tool's labels cannot be read."""
+
+
 @dataclass
 class _Loaded:
     table: LabelTable
@@ -57,7 +61,8 @@ class LabelStore:
             try:
                 loaded = self._current()
             except OvalisError as error:
-                return {"revision": _digest(str(error)), "problem": str(error)}
+                foreign = isinstance(error, _ForeignLabelsError)
+                return {"revision": _digest(str(error)), "problem": str(error), "foreign": foreign}
             if loaded.digest == known_revision:
                 return {"revision": known_revision}
             return {
@@ -91,6 +96,12 @@ class LabelStore:
         with self._writing() as (loaded, _):
             self._save(loaded, loaded.table.text())
 
+    def begin_afresh(self) -> None:
+        """Make an empty `labels.csv`, so that no other file is taken for labels."""
+        with self._lock, FileLock(self._workspace.private("lock")):
+            if not self._path.exists():
+                write_text(self._path, NO_LABELS)
+
     @contextmanager
     def _writing(self) -> Iterator[tuple[_Loaded, Ledger]]:
         with self._lock, FileLock(self._workspace.private("lock")):
@@ -118,17 +129,14 @@ class LabelStore:
             self._loaded = self._read(path, stamp) if stamp else self._from_other_formats()
         return self._loaded
 
-    def _table(self, text: str) -> LabelTable:
-        return LabelTable(text, self._workspace.folder, self._workspace.root)
-
     def _read(self, path: Path, stamp: object) -> _Loaded:
         with open_limited(path, MAX_LABEL_BYTES) as file:
             mark = "\ufeff" if file.read(3) == codecs.BOM_UTF8 else ""
         text = read_text(path, MAX_LABEL_BYTES)
-        return _Loaded(self._table(text), stamp, _digest(text), mark)
+        return _Loaded(LabelTable(text, self._workspace), stamp, _digest(text), mark)
 
     def _from_other_formats(self) -> _Loaded:
-        table, images = self._table(NO_LABELS), self._foreign_labels()
+        table, images = LabelTable(NO_LABELS, self._workspace), self._foreign_labels()
         table.take_over(images)
         return _Loaded(table, None, _digest("unsaved" + table.text()), is_foreign=bool(images))
 
@@ -145,8 +153,8 @@ class LabelStore:
         if any(not image.path.is_relative_to(workspace.folder) for image in images):
             fault = OvalisError("The labels name images outside the folder.")
         if fault:
-            raise OvalisError(
-                f"{fault} To choose the labels, run: ovalis convert LABELS {LABELS_FILE} --to csv"
+            raise _ForeignLabelsError(
+                f"{fault}\nTo use one label file, run: ovalis convert FILE {LABELS_FILE} --to csv"
             )
         return images
 

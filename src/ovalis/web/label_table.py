@@ -20,6 +20,7 @@ from ovalis.io.sets import LABELS_FILE, match_paths, set_images
 from ovalis.io.tables import Row
 from ovalis.web.cell_table import CellTable, Line, Value
 from ovalis.web.schemas import Change, Label
+from ovalis.web.workspace import Workspace
 
 ID_COLUMN = "outline_id"
 _DEFAULTS: dict[str, Value] = {"score": 1.0, "label": "", "ignore": False}
@@ -38,14 +39,16 @@ def outline_id(shape: Iterable[float]) -> str:
 class LabelTable:
     """The rows of each image, which goes by its path from the folder."""
 
-    def __init__(self, text: str, folder: Path, root: Path) -> None:
+    def __init__(self, text: str, workspace: Workspace) -> None:
         self._cells = CellTable(text, Path(LABELS_FILE), COLUMNS)
-        self._folder, self._root = folder, root
+        self._folder, self._root = workspace.folder, workspace.root
         self._images: dict[str, list[Line]] = defaultdict(list)
         self.marks_reviewed = "reviewed" in self._cells.columns
         """Whether the text had that column. Without it, an image with no row has no object."""
         lines = self._cells.lines
-        names = set_images(root) if root.is_dir() and (lines or not self.marks_reviewed) else []
+        root = self._root
+        listed = set_images(root) if lines and root.is_dir() and workspace.holds(root) else []
+        names = [name for name in listed if workspace.holds(root / name)]
         entries = [_checked(line.row) for line in lines]
         for line, match in zip(lines, match_paths(entries, names, root), strict=True):
             # A row whose image is elsewhere just now is kept under its own name.

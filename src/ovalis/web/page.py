@@ -95,6 +95,12 @@ def image_routes(station: Station) -> APIRouter:
         is_whole = station.labels.apply(change)
         return Answer(station.labels.state(change.image) | {"whole": is_whole})
 
+    @routes.post("/labels/afresh")
+    def begin_afresh() -> Response:
+        """Pass over other tools' label files that cannot be read."""
+        station.labels.begin_afresh()
+        return labels()
+
     @routes.get("/snap")
     def snap_outline(name: str, x: Coordinate, y: Coordinate) -> Response:
         """The outline round a clicked point, if there is one."""

@@ -74,6 +74,7 @@ class SpecFile:
             "fixed": bool(self._given),
             "revision": _revision(spec),
             "unit": spec.unit,
+            "ungauged": len(spec.ignore),
             "position_tolerance": spec.position_tolerance,
             "holes": [hole.model_dump(include=shown) for hole in spec.holes],
         }

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ovalis.errors import OvalisError
+from ovalis.gauging.summary import counted
 from ovalis.io.sets import NoLabelsError, read_set
 from ovalis.web.commands import model_word, train_command
 from ovalis.web.jobs import Job
@@ -50,7 +51,7 @@ def teach(station: Station, course: Course, job: Job) -> None:
             ),
             on_step=lambda now: job.advance(now.share_done, f"Step {now.step}"),
         )
-        job.advance(1, f"Scored on {outcome.held_back} held-back of the reviewed images")
+        job.advance(1, f"Scored on {counted(outcome.held_back, 'held-back image')}")
         home.mkdir(exist_ok=True)
         Path(scratch, out.name).rename(out)
     station.add_model(out)

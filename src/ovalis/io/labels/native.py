@@ -50,8 +50,9 @@ def recognise_json(source: Source) -> bool:
 
 
 def is_result(source: Source) -> bool:
-    """Whether this is a CSV or JSON file as `ovalis detect` writes them."""
-    return source.has_columns("cx", "diameter", "object") or recognise_json(source)
+    """Whether this is a CSV or JSON file as `ovalis detect` or `inspect` writes them."""
+    is_table = source.has_columns("cx", "diameter", "object") or source.has_columns("cx", "verdict")
+    return is_table or recognise_json(source)
 
 
 def read_json(source: Source) -> list[Annotation]:

@@ -2,7 +2,7 @@
 
 import { ask } from "./api.js";
 import { newId } from "./changes.js";
-import { $, element, recall, remember } from "./dom.js";
+import { $, counted, element, recall, remember } from "./dom.js";
 import { guarded, tell } from "./notices.js";
 
 const DECIMALS = 1e5;
@@ -59,7 +59,10 @@ export class Editing {
   }
 
   toggleReviewed() {
-    this.session.edit({ reviewed: !this.session.labels?.reviewed });
+    const { session } = this;
+    const hidden = session.view.answer?.hidden;
+    session.edit({ reviewed: !session.labels?.reviewed });
+    if (hidden && session.labels?.reviewed) tell("hint", `The reviewed labels include ${counted(hidden, "outline")} that the filters hide.`);
   }
 
   startOver() {

@@ -1,7 +1,7 @@
 // The spec with its tolerances, and the verdict on the open image.
 
 import { ask } from "./api.js";
-import { $, decimal, element, tableRow } from "./dom.js";
+import { $, counted, decimal, element, tableRow } from "./dom.js";
 import { Latest } from "./latest.js";
 import { guarded, Refused, tell, withdraw } from "./notices.js";
 
@@ -65,9 +65,11 @@ export class Inspection {
   #take(spec) {
     this.spec = spec;
     const field = (name, value, ariaLabel) => element("input", "", { name, value, ariaLabel, inputMode: "decimal", disabled: spec.fixed });
-    const rows = (spec?.holes ?? []).map(({ name, count, diameter, tolerance }) =>
-      tableRow([`${count} × ${name}`, field("diameter", diameter, `The diameter of ${name}`), field("tolerance", tolerance, `The tolerance of ${name}`)]),
-    );
+    const rows = (spec?.holes ?? []).map(({ name, count, diameter, tolerance }) => {
+      const holes = name ? `${count} × ${name}` : counted(count, "hole");
+      return tableRow([holes, field("diameter", diameter, `The diameter of ${holes}`), field("tolerance", tolerance, `The tolerance of ${holes}`)]);
+    });
+    $("ungauged").textContent = spec?.ungauged ? `The spec leaves ${counted(spec.ungauged, "round thing")} unchecked.` : "";
     if (spec?.position_tolerance) rows.push(tableRow(["Position", "", field("position", spec.position_tolerance, "The position tolerance")]));
     $("limits").replaceChildren(...(spec ? [tableRow([spec.file, `Ø ${spec.unit}`, `± ${spec.unit}`], "th"), ...rows] : []));
     this.session.update();

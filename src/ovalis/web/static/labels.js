@@ -2,7 +2,7 @@
 
 import { ask, OTHER_FOLDER } from "./api.js";
 import { applied } from "./changes.js";
-import { Refused, tell, withdraw } from "./notices.js";
+import { guarded, Refused, tell, withdraw } from "./notices.js";
 import { Outbox, PATIENCE_MS } from "./outbox.js";
 
 const POLL_MS = 2000;
@@ -81,7 +81,8 @@ export class Labels {
     if (name !== this.#name || !(state.problem || state.states)) return;
     [this.#revision, this.#stored, this.problem] = [state.revision, state.labels, state.problem ?? null];
     [this.marks, this.classes] = [state.states ?? {}, state.classes ?? []];
-    if (this.problem) tell("labels", `The labels cannot be read, so they are neither shown nor changed.\n${this.problem}`);
+    const afresh = state.foreign && ["Label afresh", guarded(() => ask("labels/afresh", {}, {}).then(() => this.sync()))];
+    if (this.problem) tell("labels", `The labels cannot be read, so they are neither shown nor changed.\n${this.problem}`, afresh);
     else if (state.foreign) tell("labels", "These labels come from another tool's files. Your first change copies them all to labels.csv, which counts from then on.");
     else withdraw("labels");
   }

@@ -185,6 +185,8 @@ def test_tabs_an_outage_and_another_folder_lose_nothing(server, tabs, folder, tm
     press(second, "j", *["ArrowRight"] * 4, "r")
     expect(second.locator("#saved")).to_have_text("Not saved yet")
     expect(second.locator("[data-export=csv]")).to_be_disabled()
+    second.click("#restart")
+    second.click("#undo")
     second.close()
     server.start(other)
     expect(tabs(address).locator("#notices")).to_contain_text("another folder: parts")

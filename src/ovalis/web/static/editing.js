@@ -91,12 +91,14 @@ export class Editing {
   }
 
   #show() {
-    const { selected, labels, hindrance, history } = this.session;
-    for (const id of ["delete", "ignore", "label"]) $(id).disabled = Boolean(hindrance) || !selected.length;
-    $("undo").disabled = Boolean(hindrance) || !history.past.length;
-    $("redo").disabled = Boolean(hindrance) || !history.future.length;
-    $("restart").disabled = Boolean(hindrance) || !labels;
-    $("review").disabled = Boolean(hindrance);
+    const { session } = this;
+    const [{ selected, labels, history }, hindered] = [session, Boolean(session.hindrance())];
+    for (const id of ["delete", "ignore", "label"]) $(id).disabled = hindered || !selected.length;
+    for (const [id, change] of [["undo", history?.past.at(-1)], ["redo", history?.future.at(-1)]]) {
+      $(id).disabled = !change || Boolean(session.hindrance(change));
+    }
+    $("restart").disabled = hindered || !labels;
+    $("review").disabled = hindered;
     $("review").textContent = labels?.reviewed ? "Reviewed ✓" : "Mark as reviewed";
     $("review").ariaPressed = Boolean(labels?.reviewed);
     $("ignore").ariaPressed = selected.length > 0 && selected.every((outline) => outline.ignore);

@@ -64,10 +64,11 @@ export class Session {
     return this.items.map((item) => item.outline).filter((outline) => this.selection.has(outline.id));
   }
 
-  // Why nothing can be corrected just now, if that is so.
-  get hindrance() {
+  // Why no change can be made just now, if that is so. Undoing "Start over" needs no outlines to start from.
+  hindrance(change) {
+    const hasOutlines = this.labels || change?.start || this.views.model.answer;
     if (this.store.problem) return "The labels cannot be changed until they can be read.";
-    if (!this.picture || this.labels === undefined || !(this.labels || this.views.model.answer)) return "Nothing was changed: the image is not ready.";
+    if (!this.picture || this.labels === undefined || !hasOutlines) return "Nothing was changed: the image is not ready.";
     if (this.tab === "inspect") return "This is the verdict. Go to Objects to correct labels.";
     return this.labels && this.layer === "model" ? "This is the model's view. Show your labels to correct them." : null;
   }
@@ -95,20 +96,21 @@ export class Session {
   }
 
   edit(change, chosen = this.selection) {
-    this.#correct(() => this.history.add(change, this.#make), chosen);
+    this.#correct(change, () => this.history.add(change, this.#make), chosen);
   }
 
   undo() {
-    this.#correct(() => this.history.undo(this.#make));
+    this.#correct(this.history?.past.at(-1), () => this.history.undo(this.#make));
   }
 
   redo() {
-    this.#correct(() => this.history.redo(this.#make));
+    this.#correct(this.history?.future.at(-1), () => this.history.redo(this.#make));
   }
 
-  #correct(action, chosen = this.selection) {
+  #correct(change, action, chosen = this.selection) {
     withdraw("hint");
-    if (this.hindrance) return tell("hint", this.hindrance);
+    const hindrance = this.hindrance(change);
+    if (hindrance) return tell("hint", hindrance);
     if (!this.labels) this.#layer = "labels";
     action();
     this.select(chosen);
@@ -116,7 +118,7 @@ export class Session {
 
   // Filters only hide, so the labels start from the model's hidden outlines too.
   #make = (edit) => {
-    const change = this.labels ? edit : { start: this.views.model.answer.outlines, ...edit };
+    const change = this.labels || edit.start ? edit : { ...edit, start: this.views.model.answer.outlines };
     const undoing = inverse(this.labels, change);
     this.store.post({ ...change, image: this.name, picture: this.picture.digest });
     return undoing;

@@ -133,7 +133,7 @@ def test_unreadable_labels_of_another_tool_are_passed_over_only_on_request(folde
     assert counts(folder) == {"a.png": 1}
 
 
-def test_pictures_beside_a_folder_named_images(folder, tab):
+def test_pictures_beside_a_folder_named_images(folder, tab, tmp_path):
     (folder / "images").mkdir()
     shutil.copy(folder / "a.png", folder / "images")
     page = tab()
@@ -144,6 +144,8 @@ def test_pictures_beside_a_folder_named_images(folder, tab):
         folder / "a.png": 1,
         folder / "images/a.png": 0,
     }
+    write_set(read_set(folder), tmp_path / "export", "yolo")
+    assert counts(tmp_path / "export") == {"a.png": 0, "beside/a.png": 1}
     (folder / "a.png").unlink()
     assert tab().labels("images/a.png")["outlines"] == []
 

@@ -1,6 +1,7 @@
 """Writing a set in another tool's format."""
 
 import logging
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -45,12 +46,21 @@ def write_set(images: Sequence[LabelledImage], out: Path, to: str) -> Path:
         replace(image, name=f"{image.name}.tif".replace("#", "-")) if image.page else image
         for image in images
     ]
+    images = _all_inside(images)
     texts = label_format.write(images)
     for image in images:
         _copy_image(image, out / "images" / image.name)
     for name, text in texts.items():
         write_text(out / name, text)
     return out / label_file
+
+
+def _all_inside(images: Sequence[LabelledImage]) -> list[LabelledImage]:
+    """Other tools look only in `images/`, so a picture named `../NAME` gets a subfolder of it."""
+    taken, home = {image.name.partition("/")[0].lower() for image in images}, "beside"
+    while home in taken:
+        home += "_"
+    return [replace(image, name=re.sub(r"^\.\.(?=/)", home, image.name)) for image in images]
 
 
 def _with_checked_size(image: LabelledImage) -> LabelledImage:

@@ -24,7 +24,7 @@ from ovalis.synthetic.parts import FAULTS, POSITION_TOLERANCE, TOLERANCE, Plate
 from ovalis.synthetic.sensor import CAMERAS, Sensor
 
 PARTS = int(os.environ.get("OVALIS_PARTS", 1000))
-SEED = int(os.environ.get("OVALIS_SEED", 2))
+SEED = int(os.environ.get("OVALIS_SEED", 3))
 DETECTOR = ovalis.load(threads=1)
 
 

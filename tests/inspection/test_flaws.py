@@ -24,6 +24,10 @@ SCRAP = {
     "chip": ("chip", lambda z: round_hole(z) | (abs(z - RADIUS) < 3)),
     "crack": ("crack", slit(2.5, 12)),
     "hairline": ("crack", slit(1, 12)),
+    "hairline by dust": (
+        "crack",
+        lambda z: np.maximum(slit(1, 12)(z), 0.5 * (abs(z - 26 - 5j) < 2)),
+    ),
     "two hairlines": ("crack", lambda z: slit(1, 9)(z) | slit(1, 9)(-z)),
     "half a slug": ("blocked", lambda z: round_hole(z) & (z.real < 3)),
     "lobes": ("roundness", lambda z: abs(z) < RADIUS + 0.5 * np.cos(3 * np.angle(z))),

@@ -312,6 +312,10 @@ def _strongest_streak(rays: Floats) -> tuple[float, int]:
 @kernel
 def _ridge(light: Light, rays: Floats, k: int, distance: float, flank: int) -> float:
     """How much more open a ray is than the rays on both sides of it."""
-    before = _openness(light, rays, (k - flank) % len(rays), distance)
-    after = _openness(light, rays, (k + flank) % len(rays), distance)
-    return _openness(light, rays, k, distance) - max(before, after, 0.0)
+    beside = 0.0
+    for side in (-flank, flank):
+        # Each side is read twice, so that a speck there does not hide a crack.
+        near = _openness(light, rays, (k + side) % len(rays), distance)
+        far = _openness(light, rays, (k + 2 * side) % len(rays), distance)
+        beside = max(beside, min(near, far))
+    return _openness(light, rays, k, distance) - beside

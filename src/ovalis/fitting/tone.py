@@ -66,7 +66,10 @@ _JPEG_LIFT = (
 _JPEG_RINGING = 1.7  # the factor by which its ringing can raise one side's noise
 _STATED_ODDS = 0.95  # of the curve that a file or a spec states
 _OTHER_CURVES = 0.3  # their standard deviation about sRGB
-_MIDDLE = (0.35, 0.55)  # the quantiles that give the curve, which is linear if nothing is known
+_MIDDLE = (
+    0.18,
+    0.38,
+)  # the quantiles that give the curve, which stays linear unless that is unlikely
 _TWO_ERRORS = (0.88, 0.98)  # the quantiles of its error that two standard errors cover
 _LENS_ODDS = np.array(
     [1, 0.1, 0.1, 0.01]

@@ -32,6 +32,8 @@ _HUE_LEVELS = (68, 84)
 _STEP_LEVELS = (3.0, 5.0, 9.0, 16.0)  # the colour steps that may bound a board
 _NARROWEST = 10  # px in the copy
 _SMALLEST_SHARE = 0.003  # of the picture's area
+_SQUAT = 1.5  # length over width
+_SMALLEST_SQUAT = 0.04  # of the picture's area; a smaller squat patch is a knot or a hole
 _LEAST_FILL = 0.84  # of the rectangle round a patch; a disc fills 0.79
 _LEAST_SOLIDITY = 0.9  # of its convex hull
 _SIDE_REACH = 3  # px to each side of the outline, where its contrast is read
@@ -307,6 +309,9 @@ def _covered(board: PicturedBoard, colours: Array) -> Bools:
 
 
 def _patch(board: PicturedBoard, merit: float, is_whole: bool, colours: Array) -> _Patch | None:
+    is_squat = board.extent.max() < _SQUAT * board.extent.min()
+    if is_squat and board.area < _SMALLEST_SQUAT * colours[..., 0].size:
+        return None
     colour = np.array(cv2.mean(colours, _covered(board, colours).view(np.uint8))[:3])
     if _has_colour(colours) and np.hypot(*colour[1:]) < _PALEST_BOARD:
         return None

@@ -8,7 +8,7 @@ from scipy.ndimage import map_coordinates
 from ovalis import Ellipses
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.stages.evidence import EVIDENCE_LENGTH, gather_evidence
-from ovalis.detectors.stages.patches import LOOK_LENGTH, PATCH, Appearance, cut_patches
+from ovalis.detectors.stages.patches import LOOK_LENGTH, SAMPLE_PLACES, Appearance, cut_patches
 from ovalis.evaluation import Rules, score
 from tests.pictures import grid, plate, random_ellipses
 
@@ -41,13 +41,12 @@ def test_one_odd_hole_among_many_counts(find_round):
 
 
 def test_a_patch_is_the_picture_resampled_round_its_outline(rng):
-    image = cv2.GaussianBlur(rng.integers(0, 256, (120, 120), np.uint8), (0, 0), 2)
+    image = cv2.GaussianBlur(rng.integers(0, 256, (200, 200), np.uint8), (0, 0), 2)
     a, b, theta = 9, 6, 0.7
     turn = np.array([[np.cos(theta), -np.sin(theta)], [np.sin(theta), np.cos(theta)]])
-    offsets = np.mgrid[:PATCH, :PATCH][::-1].reshape(2, -1) - (PATCH - 1) / 2
-    x, y = turn @ np.diag([a, b]) @ turn.T @ offsets / 9 + [[60.3], [58.8]]
+    x, y = turn @ np.diag([a, b]) @ turn.T @ SAMPLE_PLACES.T + [[100.3], [98.8]]
     expected = map_coordinates(image.astype(float), [y, x], order=1)
-    patches, _ = cut_patches(Picture(image), np.array([[60.3, 58.8, a, b, theta]]))
+    patches, _ = cut_patches(Picture(image), np.array([[100.3, 98.8, a, b, theta]]))
     assert np.corrcoef(patches[0, ..., 0].ravel(), expected)[0, 1] > 0.995
 
 
@@ -59,7 +58,7 @@ def test_evidence_is_finite_and_does_not_depend_on_the_order(rng, count):
     found = Ellipses(random_ellipses(rng, count, 600), rng.random(count), columns=columns)
     looks = rng.normal(0, 0.4, (count, LOOK_LENGTH)).astype(np.float32)
     seen, order = (
-        Appearance(rng.normal(0, 4, count), looks, rng.random(count)),
+        Appearance(rng.normal(0, 4, count), looks, *rng.random((2, count))),
         rng.permutation(count),
     )
     evidence = gather_evidence(found, seen, (600, 600))

@@ -28,6 +28,8 @@ def test_a_mistyped_name_lists_the_real_ones():
     [
         ("round", "model.json"),
         ("round", "network.onnx"),
+        ("round", "patches.onnx"),
+        ("round", "judge.npz"),
         ("knots-rcnn", "head.onnx"),
         ("circles-svm", "weights.npz"),
     ],

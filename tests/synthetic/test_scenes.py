@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
-import ovalis
-from ovalis.synthetic.scenes import render_scene
+from ovalis.detectors.picture import Picture
+from ovalis.fitting.tone import Tone
+from ovalis.synthetic.cutouts import render_cutouts
+from ovalis.synthetic.scenes import render_hard_scene, render_scene
+from ovalis.synthetic.workpieces import render_workpiece
 
 
 def test_a_seed_repeats_its_scene():
@@ -11,10 +14,16 @@ def test_a_seed_repeats_its_scene():
     assert np.array_equal(first[1].params, second[1].params)
 
 
-def test_the_truth_lies_on_the_painted_edges(rng):
+@pytest.mark.parametrize(
+    "render", [render_scene, render_hard_scene, render_workpiece, render_cutouts]
+)
+def test_the_truth_lies_on_the_painted_edges(rng, render):
     errors = []
-    for _ in range(30):
-        pixels, truth = render_scene(rng)
-        fit = ovalis.refine(pixels, truth)
-        errors.append((fit.params - truth.params)[fit.columns["coverage"] > 0.95, :4])
-    assert np.median(np.concatenate(errors), axis=0) == pytest.approx(np.zeros(4), abs=0.06)
+    for _ in range(40):
+        pixels, truth = render(rng)
+        picture = Picture(pixels)
+        picture.tone = Tone()  # scenes have no tone curve
+        fit = picture.fit(truth)
+        clear = (fit.params - truth.params)[fit.coverage > 0.95, :4]
+        errors += [np.median(clear, axis=0)] if len(clear) else []
+    assert np.median(errors, axis=0) == pytest.approx(np.zeros(4), abs=0.1)

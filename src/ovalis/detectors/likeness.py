@@ -26,7 +26,7 @@ class Traits(NamedTuple):
     """The log of the diameter."""
     ratio: Floats
     polarity: Floats
-    """From -1, much darker than its surroundings, to 1."""
+    """From -1, much darker than its surroundings, to 1. Near 0 where the difference is one of colour."""
     logit: Floats
     """Of the model's own score."""
     look: Array
@@ -39,7 +39,7 @@ class Traits(NamedTuple):
             4 * np.nan_to_num((inside - outside) / (abs(inside) + abs(outside) + 1e-9))
         )
         size, ratio = np.log(found.diameter), found.b / found.a
-        return Traits(size, ratio, polarity, logit(found.score), seen.look)
+        return Traits(size, ratio, polarity * seen.greyness, logit(found.score), seen.look)
 
     @staticmethod
     def join(parts: Sequence["Traits"]) -> "Traits":

@@ -17,6 +17,7 @@ ONE_RIM = 1.21
 _SEARCHED = (0.13, 1.3)  # of the outermost radius
 _LEAST_STRENGTH = 0.2
 _LEAST_AGREEMENT = 0.75  # of the rays, on the direction of the step
+_LEAST_STEP = 0.5  # beside the largest step of either direction on the same rim
 _KIN_CORRELATION = (0.5, 0.8)  # of two profiles: from unrelated, to certainly like objects
 _KIN_RATIO = 1.35  # of their outermost radii
 _MOST_KIN = 96  # objects, spread over the sizes, that all are compared with
@@ -46,7 +47,7 @@ def find_rim_edges(grey: Array, shapes: Floats, outer_radii: Floats) -> RimEdges
     some, kinship = _kinship(own, outer_radii)
     pooled, steps, sizes = (table + kinship @ table[some] for table in (own, steps, sizes))
     pooled /= np.abs(pooled).max(axis=1, keepdims=True) + _TINY
-    objects, bins = _strongest_peaks(np.abs(pooled), np.abs(steps) / (sizes + _TINY))
+    objects, bins = _strongest_peaks(np.abs(pooled), np.abs(steps), sizes)
 
     around = _bins_around(bins, _OWN_PEAK_BINS, own.shape[1])
     strength = (own[objects[:, None], around] / pooled[objects, bins, None]).clip(0)
@@ -69,14 +70,16 @@ def _kinship(profiles: Array, outer_radii: Floats) -> tuple[Ints, Array]:
     return some, kinship
 
 
-def _strongest_peaks(strength: Array, agreement: Array) -> tuple[Ints, Ints]:
+def _strongest_peaks(strength: Array, steps: Array, sizes: Array) -> tuple[Ints, Ints]:
     """The object and the bin of each clear edge that is the strongest of its rim."""
-    peaks = (strength > _LEAST_STRENGTH) & (agreement > _LEAST_AGREEMENT)
+    peaks = (strength > _LEAST_STRENGTH) & (steps > _LEAST_AGREEMENT * sizes)
     peaks[:, 1:] &= strength[:, 1:] > strength[:, :-1]
     peaks[:, :-1] &= strength[:, :-1] >= strength[:, 1:]
     objects, bins = np.nonzero(peaks)
     around = _bins_around(bins, round(np.log(ONE_RIM) / BIN), peaks.shape[1])
     strongest = (strength * peaks)[objects[:, None], around].max(axis=1) <= strength[objects, bins]
+    # Where objects overlap, the true edge steps both ways, and a neighbour's must not replace it.
+    strongest &= steps[objects, bins] > _LEAST_STEP * sizes[objects[:, None], around].max(axis=1)
     return objects[strongest], bins[strongest]
 
 

@@ -80,8 +80,9 @@ def finish(
     card: ModelCard,
     validation: Sequence[Validation],
     out: Path,
+    threshold: float | None = None,
 ) -> ModelCard:
-    """Export, choose the threshold with the exported model itself, and write its card last."""
+    """Export, score the exported model, choose a threshold unless it is given, and write the card last."""
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch)
         write_weights(draft)
@@ -90,7 +91,7 @@ def finish(
         groups = [(detect_all(detector, part.images), part.rules) for part in validation]
         for weights in set(draft.iterdir()) - {draft / CARD_FILE}:
             shutil.copyfile(weights, out / weights.name)
-    threshold = best_threshold(groups)
+    threshold = threshold or best_threshold(groups)
     scores = {
         f"{part.name} {figure}".strip(): value
         for part, (pairs, rules) in zip(validation, groups, strict=True)

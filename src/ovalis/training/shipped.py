@@ -40,7 +40,7 @@ from ovalis.training.round_data import (
     harder_source,
     scene_sample,
 )
-from ovalis.training.runs import Validation, prepare_output
+from ovalis.training.runs import Validation, finish, prepare_output
 from ovalis.training.samples import Sample, Source, at_working_scale
 from ovalis.training.schedule import Progress, Schedule
 from ovalis.training.svm.trainer import Features, train_svm
@@ -52,6 +52,8 @@ KNOTS = (
 LOGS = PHOTO_SETS["logs/train"].credit
 WASHERS = PHOTO_SETS["washers/train"].credit
 RENDERED = "Scenes rendered by ovalis.synthetic, Apache-2.0"
+# Where scores are chances, the best threshold is half the F1. Real holes score a little low.
+_ROUND_THRESHOLD = 0.35
 _ROUND_FINDER = recipes.ROUND_CARD.model_copy(update={"stages": [], "least_score": 0.2})
 
 
@@ -138,27 +140,32 @@ def _round_model(
         scenes = FINAL_SCENES if final else BASE_SCENES
         source = harder_source(data, schedule.seed, Detector(start, 1), left_out, scenes)
         _round_finder(source, schedule, data, finder, start)
-    train_round_judge(finder, data, out, start if final else None, _print_progress)
-    for file in (NETWORK_FILE, WEIGHTS_FILE):
-        shutil.copyfile(finder / file, out / file)
+
+    def write_weights(folder: Path) -> None:
+        train_round_judge(finder, data, folder, start if final else None, _print_progress)
+        for file in (NETWORK_FILE, WEIGHTS_FILE):
+            shutil.copyfile(finder / file, folder / file)
+
     credits = [use.credit for own, use in PHOTO_SETS.items() if own not in left_out]
     origin = _origin(name, RENDERED, *credits, KNOTS, start=earlier)
-    # A judge's score is a chance, so no set has to choose the threshold.
     card = _ROUND_FINDER.model_copy(
-        update=origin | {"stages": recipes.JUDGED_STAGES, "threshold": 0.5}
+        update=origin | {"stages": recipes.JUDGED_STAGES, "threshold": _ROUND_THRESHOLD}
     )
-    card.save(out)
-    return card
+    return finish(write_weights, card, _round_validation(data), out, card.threshold)
 
 
 def _round_finder(
     source: Source, schedule: Schedule, data: Path, out: Path, start: Path | None
 ) -> ModelCard:
-    validation = [
+    validation = _round_validation(data)
+    return train_dense(_ROUND_FINDER, source, schedule, validation, out, start, _print_progress)
+
+
+def _round_validation(data: Path) -> list[Validation]:
+    return [
         Validation(read_set(data / "washers/val"), Rules(excuse_other_rims=True), "washers"),
         Validation(read_set(data / "logs/val"), Rules(rims="outer"), "logs"),
     ]
-    return train_dense(_ROUND_FINDER, source, schedule, validation, out, start, _print_progress)
 
 
 def _knot_crops(data: Path) -> Source:

@@ -13,7 +13,7 @@ from ovalis.geometry.gaussian import half_sides, mahalanobis
 from ovalis.geometry.overlap import neighbours
 from ovalis.geometry.rims import concentric
 
-EVIDENCE_LENGTH = 28
+EVIDENCE_LENGTH = 30
 
 _SURE_FINDER_SCORE = 0.6  # a finder's score from which it no longer doubts
 _SIZE_TOLERANCE = 0.15  # in log diameter: the standard deviation of "about the same size"
@@ -106,6 +106,7 @@ def _picture(found: Ellipses, size: Floats, belief: Floats) -> list[Array]:
         size_departure.clip(-3, 3),
         size_spread,
         departure(found.b / found.a)[0],
+        *departure(roughness(found)),
     ]
 
 

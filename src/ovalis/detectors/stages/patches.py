@@ -20,11 +20,31 @@ LOOK_LENGTH = 16
 SAME_KIND_LOGIT = 3.0
 """Two looks are of one kind with the logit of this less their squared distance."""
 
-_PATCH_RADIUS = 9.0  # px, of the outline in its patch, which so shows 1.8 radii to each side
+_PATCH_RADIUS = 9.0  # px, of the outline in its patch
+_SHARP_RADIUS = 10.5  # px; beyond it the surroundings are squeezed ever more ...
+_SQUEEZE = 0.55  # ... by this over a pixel, so that the patch shows 3 radii, and 10 in its corners
 _LONGEST_STEP = 1.6  # px between samples; a larger outline is read from a halved picture
 _SPREAD = 52  # grey levels, to which a patch's standard deviation is brought
 _NOISE_FLOOR = 4  # grey levels; a flatter patch is not amplified in full
 _PATCHES_AT_ONCE = 512
+_TURNS = np.arange(8) * np.pi / 4
+_INSIDE, _OUTSIDE = (
+    np.round(share * _PATCH_RADIUS * np.array([np.sin(_TURNS), np.cos(_TURNS)]) + PATCH / 2).astype(
+        int
+    )
+    for share in (0.6, 1.35)
+)
+
+
+def _sample_places() -> Floats:
+    """(`PATCH`², 2): where each pixel of a patch looks, if the outline is the unit circle."""
+    places = np.mgrid[:PATCH, :PATCH][::-1].reshape(2, -1).T - (PATCH - 1) / 2
+    distance = np.hypot(*places.T)[:, None]
+    reach = distance + _SQUEEZE * (distance - _SHARP_RADIUS).clip(0) ** 2
+    return np.ascontiguousarray(places / distance * reach / _PATCH_RADIUS)
+
+
+SAMPLE_PLACES = _sample_places()
 
 
 class Appearance(NamedTuple):
@@ -36,6 +56,8 @@ class Appearance(NamedTuple):
     """(N, `LOOK_LENGTH`): things of one kind lie close together."""
     contrast: Floats
     """The patch's standard deviation in grey levels."""
+    greyness: Floats
+    """The share of the step from outside to inside that is in brightness and not in colour."""
 
 
 class PatchReader:
@@ -47,19 +69,17 @@ class PatchReader:
             raise OvalisError(f"{folder / PATCH_NETWORK_FILE} is damaged: it does not read patches")
 
     def __call__(self, picture: Picture, params: Floats) -> Appearance:
-        outputs, contrast = (
-            np.empty((len(params), 1 + LOOK_LENGTH), np.float32),
-            np.empty(len(params)),
-        )
-        for start in range(0, len(params), _PATCHES_AT_ONCE):
-            rows = slice(start, start + _PATCHES_AT_ONCE)
-            patches, contrast[rows] = cut_patches(picture, params[rows])
-            outputs[rows] = self.read(patches)
-        return Appearance(outputs[:, 0].astype(np.float64), outputs[:, 1:], contrast)
+        starts = range(0, len(params), _PATCHES_AT_ONCE)
+        parts = [self.read(*cut_patches(picture, params[k : k + _PATCHES_AT_ONCE])) for k in starts]
+        return Appearance(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def read(self, patches: Pixels) -> Array:
-        """(N, 1 + `LOOK_LENGTH`) for patches. They go in as one tall image, which is the fastest."""
-        return self._network(patches.reshape(1, -1, PATCH, 4))[0].reshape(len(patches), -1)
+    def read(self, patches: Pixels, contrast: Floats) -> Appearance:
+        """For what `cut_patches` gives. The patches go in as one tall image, which is the fastest."""
+        outputs = self._network(patches.reshape(1, -1, PATCH, 4))[0].reshape(len(patches), -1)
+        inside, outside = (patches[:, y, x, :3].mean(axis=1) for y, x in (_INSIDE, _OUTSIDE))
+        step = inside - outside
+        greyness = step.mean(axis=1) ** 2 / ((step**2).mean(axis=1) + 1)
+        return Appearance(outputs[:, 0].astype(np.float64), outputs[:, 1:], contrast, greyness)
 
 
 def cut_patches(picture: Picture, params: Floats) -> tuple[Pixels, Floats]:
@@ -87,8 +107,8 @@ def _cut(
     values = np.empty((PATCH * PATCH, 3), np.float32)
     seen = np.empty(PATCH * PATCH, np.bool_)
     for row in rows:
-        # The symmetric matrix that maps the patch's circle to the ellipse, so nothing is turned.
-        a, b = params[row, 2] * zoom / _PATCH_RADIUS, params[row, 3] * zoom / _PATCH_RADIUS
+        # The symmetric matrix that maps the unit circle to the ellipse, so nothing is turned.
+        a, b = params[row, 2] * zoom, params[row, 3] * zoom
         cos, sin = math.cos(params[row, 4]), math.sin(params[row, 4])
         xx, xy, yy = (
             a * cos * cos + b * sin * sin,
@@ -98,7 +118,7 @@ def _cut(
         cx, cy = (params[row, 0] + 0.5) * zoom - 0.5, (params[row, 1] + 0.5) * zoom - 0.5
         total, squares, count = 0.0, 0.0, 1e-9
         for k in range(PATCH * PATCH):
-            u, v = k % PATCH - (PATCH - 1) / 2, k // PATCH - (PATCH - 1) / 2
+            u, v = SAMPLE_PLACES[k, 0], SAMPLE_PLACES[k, 1]
             x, y = cx + xx * u + xy * v, cy + xy * u + yy * v
             seen[k] = 0 <= x < width - 1 and 0 <= y < height - 1
             if seen[k]:

@@ -30,12 +30,14 @@ _SAME_EDGE_PX = 0.9  # a fitted outline this close to an edge, plus ...
 _SAME_EDGE_SHARE = 0.03  # ... this share of its radius, lies on it
 _CLEAN_PX = 0.2  # a fit with less residual than this, plus ...
 _CLEAN_SHARE = 0.002  # ... this share of its diameter, does not depend on where it started
-_CLEAN_COVERAGE = 0.8
 _UNMOVED_PX = 0.3  # an outline that settles within this of where it was is not fitted again
 _RAGGED_PX = 0.5  # of residual
 _LEAST_SEMI_AXIS = 1.4  # px, of a new rim
-_ROUGHEST_NEW_RIM = 0.027
-_GUESS_RATIO = 1.45  # an outline with no edge, this close to a fitted one, is a guess at that one
+_NEW_RIM_PX = 0.12  # the most residual that a new rim may have, plus ...
+_NEW_RIM_SHARE = 0.012  # ... this share of its diameter
+_GUESS_RATIO = (
+    1.45  # an outline with no edge, this close inside a fitted one, is a guess at that one
+)
 
 # A thin ring has two rims that are closer than `ONE_RIM`. Both must be beyond doubt.
 _RING_STRENGTH = 0.6
@@ -121,8 +123,7 @@ def _fitted_in_place(picture: Picture, guesses: Ellipses) -> Ellipses:
 def _moved_to_edges(picture: Picture, rims: Ellipses, radii: Floats, signs: Floats) -> Ellipses:
     """The same rows, each on the edge at its radius. One whose sign is 0 has none, and stays."""
     clean = _clean(rims) & _lies_at(rims, radii)
-    guessed = ~rims.fitted & crosses_border(rims.params, *picture.grey.shape[::-1])
-    rows = np.flatnonzero((signs != 0) & ~clean & ~guessed)
+    rows = np.flatnonzero((signs != 0) & ~clean & _whole(picture, rims))
     if not len(rows):
         return rims
     before = rims[rows]
@@ -131,13 +132,16 @@ def _moved_to_edges(picture: Picture, rims: Ellipses, radii: Floats, signs: Floa
     # A second fit to the same ragged edge would be no steadier than the first.
     ragged = ~(before.residual < _RAGGED_PX) & _lies_at(before, settled.diameter / 2)
     refitted, unfitted = moved & ~ragged, moved & ragged
-    rims = _replaced(rims, rows[refitted], _fitted_in_place(picture, settled[refitted]))
+    again = _fitted_in_place(picture, settled[refitted])
+    no_worse = again.fitted | ~_clean(before[refitted])
+    rims = _replaced(rims, rows[refitted][no_worse], again[no_worse])
     return _replaced(rims, rows[unfitted], settled[unfitted].with_columns(**_NOT_FITTED))
 
 
 def _with_common_size(picture: Picture, rims: Ellipses, outermost: Ints) -> Ellipses:
     """The same rows, with stray outermost ones on the edge that most objects have."""
-    rows, edges = to_common_size(picture.grey, rims.params[outermost], ~_clean(rims)[outermost])
+    movable = (~_clean(rims) & _whole(picture, rims))[outermost]
+    rows, edges = to_common_size(picture.grey, rims.params[outermost], movable)
     strays = rims[outermost[rows]]
     guesses = Ellipses(edges, strays.score, strays.label)
     return _replaced(rims, outermost[rows], _fitted_in_place(picture, guesses))
@@ -151,9 +155,13 @@ def _replaced(rims: Ellipses, rows: Ints, new: Ellipses) -> Ellipses:
     return Ellipses.concatenate([rims, new])[order]
 
 
+def _whole(picture: Picture, rims: Ellipses) -> Bools:
+    """Half an edge does not tell an ellipse as well as the network does."""
+    return ~crosses_border(rims.params, *picture.grey.shape[::-1])
+
+
 def _clean(rims: Ellipses) -> Bools:
-    exact = rims.residual < _CLEAN_PX + _CLEAN_SHARE * rims.diameter
-    return exact & (rims.coverage > _CLEAN_COVERAGE)
+    return np.asarray(rims.residual < _CLEAN_PX + _CLEAN_SHARE * rims.diameter)
 
 
 def _new_rims(picture: Picture, anchors: Ellipses, radii: Floats, signs: Floats) -> Ellipses:
@@ -162,7 +170,7 @@ def _new_rims(picture: Picture, anchors: Ellipses, radii: Floats, signs: Floats)
     if not wide.any():
         return anchors[wide]
     rims = _fitted_in_place(picture, _settled_at(picture, anchors[wide], radii[wide], signs[wide]))
-    return rims[rims.residual < _ROUGHEST_NEW_RIM * rims.diameter]
+    return rims[rims.residual < _NEW_RIM_PX + _NEW_RIM_SHARE * rims.diameter]
 
 
 def _flawless(rims: Ellipses) -> Bools:
@@ -190,7 +198,9 @@ def _without_repeats(rims: Ellipses) -> Ellipses:
     same = (overlap > SAME_EDGE_IOU) & (first < second)
     inner, around = concentric_pairs(rims.params)
     guess = rims.fitted[inner] != rims.fitted[around]
-    guess &= rims.diameter[around] < _GUESS_RATIO * rims.diameter[inner]
+    # An object's outer edge is often too soft to fit, and is no guess at a rim inside it.
+    reach = np.where(rims.fitted[around], _GUESS_RATIO, ONE_RIM)
+    guess &= rims.diameter[around] < reach * rims.diameter[inner]
     first, second = np.append(first[same], inner[guess]), np.append(second[same], around[guess])
     merit = rims.fitted + rims.score
     kept, dropped = np.where(merit[first] >= merit[second], (first, second), (second, first))

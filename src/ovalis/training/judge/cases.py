@@ -44,8 +44,7 @@ class Case:
 
     def appearance(self, reader: PatchReader) -> Appearance:
         """What a patch network makes of its outlines."""
-        outputs = reader.read(self.patches)
-        return Appearance(outputs[:, 0].astype(np.float64), outputs[:, 1:], self.contrast)
+        return reader.read(self.patches, self.contrast)
 
     def alike(self, rows: Ints, example: int) -> tuple[Bools, Bools]:
         """Which of these rows are like a real one, and for which that is known."""

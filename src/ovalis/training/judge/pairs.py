@@ -16,7 +16,7 @@ from ovalis.training.judge.weighing import Rows
 _EXAMPLES_A_CASE = 3
 _ONE_KIND_WEIGHT = 3  # users' pictures hold one kind more often than rendered scenes do
 _ALIKE_WEIGHT = 1.8  # and new kinds vary more than those that the looks were learnt on
-_OPPOSITE = -0.6  # a product of two polarities below this tells two sorts apart
+_OPPOSITE = -0.5  # a product of two polarities below this tells two sorts apart
 
 # Shares of the examples.
 _ELSEWHERE_SHARE = 0.3  # which are taken to come from another picture

@@ -1,6 +1,6 @@
 """How the judge of `round` is made from a finished finder."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ from ovalis.api import Detector
 from ovalis.detectors.likeness import LIKENESS_FILE
 from ovalis.detectors.stages.judge import JUDGE_FILE
 from ovalis.detectors.stages.patches import PatchReader
+from ovalis.synthetic.cutouts import render_cutouts
 from ovalis.synthetic.scenes import render_hard_scene, render_scene
 from ovalis.synthetic.workpieces import render_workpiece
 from ovalis.training.judge.cases import Pool, case_of_view, make_case
@@ -16,9 +17,16 @@ from ovalis.training.judge.pairs import likeness_rows
 from ovalis.training.judge.trainer import before_judge, judge_rows, train_patch_network
 from ovalis.training.judge.views import varied_view
 from ovalis.training.judge.weighing import Rows, fit_perceptron
-from ovalis.training.round_data import LEFT_OUT, PHOTO_SETS, read_materials, read_photographs
+from ovalis.training.round_data import (
+    LEFT_OUT,
+    PHOTO_SETS,
+    Renderer,
+    read_materials,
+    read_photographs,
+)
 from ovalis.training.schedule import Progress, Schedule
 
+_SORTS: list[Renderer] = [render_scene, render_hard_scene, render_workpiece]
 _SCENE_SHARE = 0.22  # of each sort of scene, beside the shares in `PHOTO_SETS`
 _SCENE_SIDES = (256, 448)  # px
 _SCENES = 2500  # of each sort
@@ -27,6 +35,7 @@ _ZOOM = (0.55, 3.0)
 _TILE_ZOOM = (1.0, 4.0)
 _TILE_SIDE = 160  # px; smaller pictures are tiles
 _PATCH_SCHEDULE = Schedule(steps=10_000, batch=16)
+_FURTHER_SCHEDULE = Schedule(steps=7_000, batch=16, learning_rate=3e-3, seed=1)
 _WEIGHED_EVERY = 5  # one case in this many is kept from the patch network, for the weights
 _WEIGHING_STEPS = 3000
 _LIKENESS_DECAY = 1e-4
@@ -46,12 +55,14 @@ def train_round_judge(
     learn from how that model does on them: the only evidence of how kinds fare that are new.
     """
     left_out, detector = () if base else LEFT_OUT, before_judge(finder)
+    sorts = [*_SORTS, render_cutouts] if base else _SORTS
     names = [name for name in PHOTO_SETS if name not in left_out]
-    pools = scene_pools(detector, data, left_out) + photograph_pools(detector, data, names)
+    pools = scene_pools(detector, data, left_out, sorts) + photograph_pools(detector, data, names)
     learnt = [
         p._replace(cases=[c for k, c in enumerate(p.cases) if k % _WEIGHED_EVERY]) for p in pools
     ]
-    train_patch_network(learnt, _PATCH_SCHEDULE, out, base, on_step)
+    schedule = _FURTHER_SCHEDULE if base else _PATCH_SCHEDULE
+    train_patch_network(learnt, schedule, out, base, on_step)
     reader = PatchReader(out, 1)
     read = [(pool._replace(cases=pool.cases[::_WEIGHED_EVERY]), reader) for pool in pools]
     if base:
@@ -74,10 +85,12 @@ def fit_weights(read: list[tuple[Pool, PatchReader]], out: Path) -> None:
     fit_perceptron(Rows.join(pairs), _WEIGHING_STEPS, 0, _LIKENESS_DECAY).save(out / LIKENESS_FILE)
 
 
-def scene_pools(finder: Detector, data: Path, left_out: Collection[str]) -> list[Pool]:
+def scene_pools(
+    finder: Detector, data: Path, left_out: Collection[str], sorts: Sequence[Renderer]
+) -> list[Pool]:
     """A pool for each sort of scene."""
     materials, pools = read_materials(data, left_out), []
-    for sort, render in enumerate((render_scene, render_hard_scene, render_workpiece)):
+    for sort, render in enumerate(sorts):
         cases = []
         for number in range(_SCENES):
             rng = np.random.default_rng([len(left_out), sort, number])

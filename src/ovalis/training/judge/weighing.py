@@ -17,7 +17,7 @@ from ovalis.training.schedule import Schedule
 _HIDDEN = (48, 24)
 _ROWS_A_STEP = 512
 _JITTER = 0.15  # noise on the inputs, in standard deviations, which keeps the function smooth
-_DECAY = 1e-3  # with less, a judge learns to tell the training sets apart
+_DECAY = 2e-3  # with less, a judge learns to tell the training sets apart
 
 
 class Rows(NamedTuple):

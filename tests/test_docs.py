@@ -1,5 +1,6 @@
 """The manual's commands and examples, run as written."""
 
+import inspect
 import re
 import shlex
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from docs import make_reference
 from ovalis.io.images import write_image
 from ovalis.synthetic.camera import Camera, dot_grid
 from tests.pictures import THREE_HOLES, make_set, plate, read_rows
@@ -14,6 +16,7 @@ from tests.pictures import THREE_HOLES, make_set, plate, read_rows
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+PUBLIC = dict(make_reference.public_things())
 TOML_FILES = {"inspect.md": "part.toml", "boards.md": "limits.toml"}
 
 
@@ -72,3 +75,19 @@ def test_links_lead_somewhere(page):
             not anchor
             or f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8").lower()
         )
+
+
+def test_the_reference_is_current():
+    stored = make_reference.PAGE.read_text(encoding="utf-8")
+    assert stored == make_reference.reference(), "run python docs/make_reference.py"
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_public_argument_is_described(name):
+    thing = PUBLIC[name]
+    text = inspect.getdoc(thing)
+    assert text
+    arguments = inspect.signature(thing).parameters if inspect.isfunction(thing) else ()
+    assert [
+        own for own in arguments if own != "self" and not re.search(rf"\b{own}[:,]", text)
+    ] == []

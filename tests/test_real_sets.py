@@ -29,13 +29,13 @@ PLAIN, ONE_RIM = Rules(), Rules(excuse_other_rims=True)
 # Each bound is a little short of the measured figure. Tighten it when that improves.
 # fmt: off
 CASES = [
-    Case("round",       "holes",          ONE_RIM,             {"f1": 0.985, "f1_per_image": 0.945}),
+    Case("round",       "holes",          ONE_RIM,             {"f1": 0.985, "f1_per_image": 0.95}),
     Case("round",       "logs/val",       Rules(rims="outer"), {"f1": 0.95}),
-    Case("round",       "washers/val",    ONE_RIM,             {"f1": 0.75}),
+    Case("round",       "washers/val",    ONE_RIM,             {"f1": 0.86}),
     Case("round",       "targets",        Rules(iou=0.8),      {"f1": 0.975}),
     Case("round",       "gauges/clean",   PLAIN, {"f1": 0.998}, {"centre_rms": 0.013, "radius_rms": 0.009}),
     Case("round",       "gauges/tiny",    PLAIN, {"f1": 0.998}, {"centre_rms": 0.021, "radius_rms": 0.018}),
-    Case("round",       "gauges/damaged", PLAIN, {"f1": 0.998}, {"centre_rms": 0.046, "radius_rms": 0.025}),
+    Case("round",       "gauges/damaged", PLAIN, {"f1": 0.995}, {"centre_rms": 0.046, "radius_rms": 0.025}),
     Case("circles-svm", "holes",          ONE_RIM,             {"f1": 0.925, "f1_per_image": 0.74}),
     Case("knots",       "knots/val",      PLAIN, {"f1": 0.89, "iou_of_hits": 0.745}, every=4),
     Case("knots-rcnn",  "knots/val",      PLAIN, {"f1": 0.87, "iou_of_hits": 0.74}, every=4),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ovalis.arrays import Array, Floats, Ints
+from ovalis.fitting.products import product
 from ovalis.fitting.rim_profiles import BIN, step_profiles, strengths, to_radii
 
 ONE_RIM = 1.21
@@ -45,7 +46,7 @@ def find_rim_edges(grey: Array, shapes: Floats, outer_radii: Floats) -> RimEdges
     peak = np.abs(own).max(axis=1, keepdims=True) + _TINY
     own, steps, sizes = own / peak, steps / peak, sizes / peak
     some, kinship = _kinship(own, outer_radii)
-    pooled, steps, sizes = (table + kinship @ table[some] for table in (own, steps, sizes))
+    pooled, steps, sizes = (table + product(kinship, table[some]) for table in (own, steps, sizes))
     pooled /= np.abs(pooled).max(axis=1, keepdims=True) + _TINY
     objects, bins = _strongest_peaks(np.abs(pooled), np.abs(steps), sizes)
 
@@ -63,7 +64,7 @@ def _kinship(profiles: Array, outer_radii: Floats) -> tuple[Ints, Array]:
     some = by_size[np.linspace(0, len(by_size) - 1, min(len(by_size), _MOST_KIN)).astype(int)]
     unit = profiles / (np.linalg.norm(profiles, axis=1, keepdims=True) + _TINY)
     unrelated, certain = _KIN_CORRELATION
-    kinship = ((unit @ unit[some].T - unrelated) / (certain - unrelated)).clip(0, 1)
+    kinship = ((product(unit, unit[some].T) - unrelated) / (certain - unrelated)).clip(0, 1)
     size = np.log(outer_radii).astype(np.float32)
     kinship *= np.abs(size[:, None] - size[some]) < np.log(_KIN_RATIO)
     kinship[some, np.arange(len(some))] = 0

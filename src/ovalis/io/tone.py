@@ -30,8 +30,11 @@ def stated_gamma(image: object) -> float | None:
             gamma = _from_tags(image)
         elif isinstance(image, str | os.PathLike) and _may_have_tags(Path(image)):
             from PIL import Image
+            from PIL.JpegImagePlugin import JpegImageFile
 
-            with Image.open(image) as opened:
+            # `Image.open` warns of a large photograph, though only its header is read here.
+            is_jpeg = Path(image).suffix.lower() in (".jpg", ".jpeg")
+            with JpegImageFile(Path(image)) if is_jpeg else Image.open(image) as opened:
                 gamma = _from_tags(opened)
     return gamma if gamma and _PLAUSIBLE_GAMMAS[0] <= gamma <= _PLAUSIBLE_GAMMAS[1] else None
 

@@ -8,6 +8,7 @@ import numpy as np
 from ovalis.arrays import Array, Floats, Ints
 from ovalis.detectors.stages.patches import SAME_KIND_LOGIT, Appearance
 from ovalis.detectors.stages.perceptron import logit, sigmoid
+from ovalis.fitting.products import product
 from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import half_sides, mahalanobis
 from ovalis.geometry.overlap import neighbours
@@ -57,7 +58,7 @@ def roughness(found: Ellipses) -> Floats:
 def look_distances(first: Array, second: Array) -> Array:
     """(N, M) squared distances between two tables of looks."""
     squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1)
-    return np.asarray(np.maximum(squares - 2 * first @ second.T, 0))
+    return np.asarray(np.maximum(squares - 2 * product(first, second.T), 0))
 
 
 def _company(
@@ -73,9 +74,9 @@ def _company(
         gaps = ((size[rows, None] - size[others]) / _SIZE_TOLERANCE).astype(np.float32)
         alike = np.exp(-np.minimum(gaps**2 / 2, 30))
         np.fill_diagonal(alike[:, start - first :], 0)
-        by_size[rows] = alike @ values[others, 1]
+        by_size[rows] = (alike * values[others, 1]).sum(axis=1)
         alike *= sigmoid(SAME_KIND_LOGIT - look_distances(look[rows], look[others]))
-        by_both[rows] = alike @ values[others]
+        by_both[rows] = product(values[others].T, alike.T).T
     count, believed, logits, scores = by_both.T
     return [
         np.log1p(by_size.clip(0, 60)),

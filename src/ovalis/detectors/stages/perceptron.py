@@ -7,6 +7,7 @@ import numpy as np
 
 from ovalis.arrays import Array, Floats
 from ovalis.errors import OvalisError
+from ovalis.fitting.products import product
 from ovalis.io.files import read_arrays
 
 _LAYERS = 3
@@ -38,10 +39,9 @@ class Perceptron:
         """(N,) chances for (N, inputs) evidence."""
         values = evidence.astype(np.float32)
         for layer in self.layers[:-1]:
-            values = np.maximum(values @ layer[:-1] + layer[-1], 0)
-        return sigmoid(
-            (values @ self.layers[-1][:-1] + self.layers[-1][-1])[:, 0].astype(np.float64)
-        )
+            values = np.maximum(product(values, layer[:-1]) + layer[-1], 0)
+        last = self.layers[-1]
+        return sigmoid((product(values, last[:-1]) + last[-1])[:, 0].astype(np.float64))
 
 
 def sigmoid(logits: Array) -> Array:

@@ -27,7 +27,6 @@ from ovalis.geometry import Ellipses
 from ovalis.geometry.rims import Rims, number_objects, select_rims
 from ovalis.io.images import ImageLike, as_pixels
 from ovalis.io.labels.labelled import LabelledImage
-from ovalis.io.sets import read_set
 from ovalis.io.tone import stated_gamma
 from ovalis.parallel import core_count
 
@@ -146,6 +145,8 @@ class Detector:
         Example:
             >>> coins = Detector().labelled_examples("examples.csv")  # doctest: +SKIP
         """
+        from ovalis.io.sets import read_set  # the label readers would slow every start
+
         given = read_set(labels) if isinstance(labels, str | os.PathLike) else labels
         marked = [(image, image.ellipses.params[~image.ellipses.ignore]) for image in given]
         marked = [(image, marks) for image, marks in marked if len(marks)]

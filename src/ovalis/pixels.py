@@ -6,6 +6,8 @@ import numpy as np
 from ovalis.arrays import Pixels
 from ovalis.levels import black_and_white, without_outliers
 
+LUMINANCE = np.array([0.299, 0.587, 0.114])
+"""The weights of red, green and blue in `to_grey`."""
 MID_GREY = 128
 """What a network sees beyond the border of a picture."""
 

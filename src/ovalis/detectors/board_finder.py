@@ -13,8 +13,8 @@ import numpy as np
 
 from ovalis.arrays import Array, Bools, Floats, Pixels
 from ovalis.detectors.board_view import BoardView, grain_contrast, thumbnail
-from ovalis.detectors.rectangles import find_rectangles, turn_onto_x
-from ovalis.geometry.gaussian import resize_affine
+from ovalis.detectors.rectangles import find_rectangles
+from ovalis.geometry.gaussian import resize_affine, rotation
 from ovalis.pixels import resize_by, to_rgb
 
 BELT_COLOUR = (16, 20, 22)
@@ -78,7 +78,7 @@ class PicturedBoard:
     @property
     def extent(self) -> Floats:
         """Its width and height in pixels once it is turned square to the picture."""
-        return np.asarray(np.ptp(self.outline @ turn_onto_x(self.slant).T, axis=0))
+        return np.asarray(np.ptp(self.outline @ rotation(-self.slant).T, axis=0))
 
     @property
     def margin(self) -> int:
@@ -101,7 +101,7 @@ class PicturedBoard:
 
     def cut_out(self, pixels: Pixels) -> tuple[Pixels, Floats]:
         """The board of an 8-bit picture, square on a belt, and the (2, 3) map back to the picture."""
-        turn, margin = turn_onto_x(self.slant), self.margin
+        turn, margin = rotation(-self.slant), self.margin
         corner = np.floor((self.outline @ turn.T).min(axis=0)) - margin
         back = np.column_stack([turn.T, turn.T @ corner])
         size = np.ceil(self.extent + 2 * margin).astype(int).tolist()
@@ -250,7 +250,7 @@ def _as_board(contour: Array, colours: Array) -> _Patch | None:
         return None
     # Four times an angle is the same for all sides of a rectangle.
     slant = float(np.angle(in_view**2 @ np.exp(4j * np.arctan2(sides[:, 1], sides[:, 0]))) / 4)
-    board, turn = PicturedBoard(corners, slant), turn_onto_x(slant)
+    board, turn = PicturedBoard(corners, slant), rotation(-slant)
     box = (corners @ turn.T).min(axis=0) + board.extent * [(0, 0), (1, 0), (1, 1), (0, 1)]
     frame = last * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     seen = cv2.intersectConvexConvex((box @ turn).astype(np.float32), frame.astype(np.float32))[0]

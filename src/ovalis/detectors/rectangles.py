@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ovalis.arrays import Array, Floats, Ints
+from ovalis.geometry.gaussian import rotation
 
 _SHORTEST_SEGMENT = 14  # px
 _SHORTEST_SIDE = 20  # px
@@ -42,11 +43,6 @@ def find_rectangles(colours: Array) -> Iterator[tuple[Floats, float]]:
         yield from _at_slant(colours, segments[alike][np.argsort(-lengths[alike])], slant)
 
 
-def turn_onto_x(angle: float) -> Floats:
-    """The (2, 2) rotation that brings this direction onto x."""
-    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-
-
 def _segments(colours: Array) -> Floats:
     """(N, 2, 2) ends of the straight edges in any channel."""
     stored = (
@@ -62,7 +58,7 @@ def _segments(colours: Array) -> Floats:
 
 def _at_slant(colours: Array, segments: Floats, slant: float) -> Iterator[tuple[Floats, float]]:
     """The rectangles whose sides lie on these segments, which come longest first."""
-    turn = turn_onto_x(slant)
+    turn = rotation(-slant)
     ends = segments @ turn.T
     corner = np.floor(ends.min(axis=(0, 1))) - _SMOOTHING
     size = (ends.max(axis=(0, 1)) - corner + _SMOOTHING).astype(int)

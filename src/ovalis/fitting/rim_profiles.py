@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ovalis.arrays import Array, Floats
+from ovalis.fitting.numerics import sample
 from ovalis.jit import kernel
 
 BIN = 0.03
@@ -70,20 +71,10 @@ def _sample(
                 near, far = radii[k] - reach, radii[k] + reach
                 x0, y0, x1, y1 = cx + near * dx, cy + near * dy, cx + far * dx, cy + far * dy
                 if min(x0, x1, y0, y1) >= 0 and max(x0, x1) < right and max(y0, y1) < bottom:
-                    step = between_pixels(grey, x1, y1) - between_pixels(grey, x0, y0)
+                    step = sample(grey, x1, y1) - sample(grey, x0, y0)
                     steps[row, k] += step
                     sizes[row, k] += abs(step)
                     rays_seen[k] += 1
         for k in range(first[row], last[row] + 1):
             steps[row, k] /= max(rays_seen[k], _RAYS / 2)
             sizes[row, k] /= max(rays_seen[k], _RAYS / 2)
-
-
-@kernel
-def between_pixels(grey: Array, x: float, y: float) -> float:
-    """Bilinear interpolation, at a point that has pixels on all sides."""
-    column, row, one = np.uint64(x), np.uint64(y), np.uint64(1)
-    across, down = x - int(x), y - int(y)
-    upper = grey[row, column] + across * (grey[row, column + one] - grey[row, column])
-    lower = grey[row + one, column] * (1 - across) + across * grey[row + one, column + one]
-    return float(upper + down * (lower - upper))

@@ -10,8 +10,7 @@ import math
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.fitting.numerics import CX, CY, FRAME_SIZE, outline_at, semi_axes, solve
-from ovalis.fitting.rim_profiles import between_pixels
+from ovalis.fitting.numerics import CX, CY, FRAME_SIZE, outline_at, sample, semi_axes, solve
 from ovalis.fitting.subpixel import from_frames, to_frames
 from ovalis.geometry.overlap import iou
 from ovalis.jit import kernel
@@ -84,7 +83,7 @@ def _sample_ray(grey: Array, x: float, y: float, dx: float, dy: float, samples: 
     ):
         return False
     for k in range(len(samples)):
-        samples[k] = between_pixels(grey, x + (k - half) * dx, y + (k - half) * dy)
+        samples[k] = sample(grey, x + (k - half) * dx, y + (k - half) * dy)
     return True
 
 

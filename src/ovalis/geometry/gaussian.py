@@ -3,6 +3,7 @@
 `params` is always (N, 5): cx, cy, a, b, theta.
 """
 
+import math
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
@@ -57,6 +58,11 @@ def transform(params: Floats, affine: Array) -> Floats:
     linear, shift = affine[..., :2, :2], affine[..., :2, 2]
     centres = (linear @ params[:, :2, None])[..., 0] + shift
     return from_covariance(centres, linear @ covariance(params) @ np.swapaxes(linear, -1, -2))
+
+
+def rotation(angle: float) -> Floats:
+    """The (2, 2) matrix that turns by this many radians, from +x towards +y."""
+    return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
 
 def resize_affine(scale_x: float, scale_y: float) -> Floats:

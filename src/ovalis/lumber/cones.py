@@ -14,6 +14,7 @@ import numpy as np
 
 from ovalis.arrays import Floats
 from ovalis.geometry.cone import Cone, square_to
+from ovalis.geometry.gaussian import rotation
 from ovalis.geometry.outline import from_polygon
 from ovalis.lumber.outlines import surface_points
 from ovalis.lumber.pith import find_pith, knot_sides, meeting_point
@@ -164,6 +165,6 @@ def _cone_through(points: Floats, apex: Floats, corners: Floats) -> KnotBody:
     u, v, a, b, theta = from_polygon(seen[rim])
     origin = apex + reach * axis + np.array([u, v]) @ basis
     axis = _directions(origin, apex)
-    turn = np.array([[np.cos(theta), np.sin(theta)], [-np.sin(theta), np.cos(theta)]])
+    turn = rotation(-theta)
     semi_axes = np.array([[a], [b]]).clip(_TINY) * turn @ square_to(axis)
     return KnotBody(origin, axis, semi_axes, 1 / float(np.linalg.norm(origin - apex)), corners)

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from ovalis.arrays import Floats, Pixels
 from ovalis.geometry import Ellipses
+from ovalis.geometry.gaussian import rotation
 from ovalis.synthetic import clutter, lettering, textures
 from ovalis.synthetic.canvas import Canvas, scaled
 from ovalis.synthetic.noise import brushing, log_uniform
@@ -66,7 +67,7 @@ def _rings_in_rows(canvas: Canvas, fill: Floats, ground: Floats) -> None:
         rng.choice([np.pi / 2, rng.uniform(0, np.pi)]),
         np.array([ratio**-0.5, ratio**0.5]),
     )
-    lattice = lettering.turn(angle) * axes @ lettering.turn(rng.normal(0, 0.1))
+    lattice = rotation(angle) * axes @ rotation(rng.normal(0, 0.1))
     places = np.mgrid[-3:4, -4:5].reshape(2, -1).T + rng.uniform(-1, 1, 2)
     for centre in places * radius * rng.uniform(2.3, 3.2) @ lattice.T + canvas.width / 2:
         shape = np.array([*centre, *(radius * axes), angle])
@@ -89,9 +90,9 @@ def _heavy_print(canvas: Canvas, fill: Floats, ground: Floats) -> None:
     text = "".join(rng.choice(list("006688992BGOR"), rng.integers(2, 6)))
     em = radius * rng.uniform(0.35, 0.7)
     frame, weight = (
-        lettering.turn(rng.choice([0, rng.uniform(0, 7)])) * em,
+        rotation(rng.choice([0, rng.uniform(0, 7)])) * em,
         em * rng.uniform(0, 0.06),
     )
     for turn in np.arange(8) * math.pi / 4:
-        centre = middle + weight * lettering.turn(turn)[:, 0]
+        centre = middle + weight * rotation(turn)[:, 0]
         lettering.write(canvas, text, style, centre, frame, 1.6 * radius / em)

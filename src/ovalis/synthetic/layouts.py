@@ -10,7 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ovalis.arrays import Floats
-from ovalis.synthetic import clutter, holes, lettering, solids, textures
+from ovalis.geometry.gaussian import rotation
+from ovalis.synthetic import clutter, holes, solids, textures
 from ovalis.synthetic.canvas import Canvas, scaled
 from ovalis.synthetic.noise import log_uniform
 from ovalis.synthetic.setting import Kind, Setting, metal
@@ -104,13 +105,13 @@ def spill(
         if len(placed) and rng.random() < clustered:
             neighbour = placed[rng.integers(len(placed))]
             distance = (neighbour[2] + size) * rng.uniform(closest, 1.02)
-            centre = neighbour[:2] + distance * lettering.turn(rng.uniform(0, 7))[0]
+            centre = neighbour[:2] + distance * rotation(rng.uniform(0, 7))[0]
         gaps = np.hypot(*(placed[:, :2] - centre).T)
         least = np.maximum(closest * (placed[:, 2] + size), np.abs(placed[:, 2] - size) + size / 2)
         if (gaps >= least).all():
             placed = np.vstack([placed, (*centre, size)])
     # Distances are those on the table, which is seen aslant like the things on it.
-    slant = lettering.turn(angle) * (ratio**-0.5, ratio**0.5) @ lettering.turn(-angle)
+    slant = rotation(angle) * (ratio**-0.5, ratio**0.5) @ rotation(-angle)
     centres = (placed[:, :2] - canvas.width / 2) @ slant.T + canvas.width / 2
     painter = kind(rng, setting)
     canvas.begin_kind()
@@ -162,7 +163,7 @@ def rows_of_ellipses(canvas: Canvas, setting: Setting, ratio: float, angle: floa
             painters[place % len(painters)](canvas, shape)
             step = shape[3] * (rng.uniform(0.85, 1.7) if merged else rng.uniform(2, 3))
             heading = shape[4] + np.pi / 2 + rng.normal(0, 0.4 if merged else 0.1)
-            shape = scaled(shape, 1, step * lettering.turn(heading)[:, 0])
+            shape = scaled(shape, 1, step * rotation(heading)[:, 0])
 
 
 def grid(canvas: Canvas, setting: Setting, ratio: float, angle: float) -> None:

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
 from ovalis.arrays import Floats, Pixels
+from ovalis.geometry.gaussian import rotation
 from ovalis.synthetic.canvas import BLACK, WHITE, Canvas
 from ovalis.synthetic.noise import log_uniform, noise
 from ovalis.synthetic.textures import contrasting
@@ -55,11 +56,6 @@ def random_word(rng: Generator, longest: int = 9) -> str:
     return "".join(rng.choice(alphabet, rng.integers(2, longest + 1)))
 
 
-def turn(angle: float) -> Floats:
-    """The (2, 2) matrix of a rotation."""
-    return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-
-
 def write(
     canvas: Canvas, text: str, style: Style, centre: Floats, frame: Floats, widest: float = math.inf
 ) -> None:
@@ -87,7 +83,7 @@ def write(
     face = cover(np.zeros(2))
     layers = [(style.ink, face * style.opacity)]
     if style.relief:
-        beside = cover(turn(style.light)[:, 0] * (0.7 + em / 35)) - face
+        beside = cover(rotation(style.light)[:, 0] * (0.7 + em / 35)) - face
         layers += [
             (BLACK, beside.clip(0) * style.relief),
             (WHITE, (-beside).clip(0) * style.relief),
@@ -99,7 +95,7 @@ def write(
 def write_on_disc(canvas: Canvas, shape: Floats, style: Style, legend: bool) -> None:
     """A value or a brand across a disc's face and, with `legend`, letters round its rim."""
     rng = canvas.rng
-    face = turn(shape[4]) * shape[2:4] @ turn(rng.uniform(0, 2 * np.pi))
+    face = rotation(shape[4]) * shape[2:4] @ rotation(rng.uniform(0, 2 * np.pi))
     height = rng.uniform(0.35, 1.0)
     centre = shape[:2] + face @ (0, rng.normal(0, 0.1))
     word = random_word(rng, rng.choice([2, 4, 7]))
@@ -107,7 +103,7 @@ def write_on_disc(canvas: Canvas, shape: Floats, style: Style, legend: bool) -> 
     if legend and shape[3] > 14:
         height = rng.uniform(0.2, 0.32)
         for place, letter in enumerate(random_word(rng, 12) + random_word(rng, 12)):
-            upright = face @ turn(place * height)
+            upright = face @ rotation(place * height)
             write(canvas, letter, style, shape[:2] + upright @ (0, -0.75), upright * height)
 
 
@@ -150,7 +146,7 @@ def graduations(canvas: Canvas, ground: Floats) -> None:
     pitch = log_uniform(rng, 3, 12)
     em, first = pitch * rng.uniform(2.5, 6), rng.choice([1, 4, 16, 96])
     origin = rng.uniform(0.2, 0.8, 2) * (canvas.width, canvas.height)
-    digits = plane @ turn(rng.choice([0, np.pi / 2])) * em
+    digits = plane @ rotation(rng.choice([0, np.pi / 2])) * em
     for tick in range(-40, 41):
         length = pitch * (3.5 if tick % 5 == 0 else 2)
         ends = origin + np.array([(tick * pitch, 0), (tick * pitch, length)]) @ plane.T
@@ -166,7 +162,7 @@ def _random_plane(rng: Generator) -> Floats:
     squash = rng.choice([1, rng.uniform(0.5, 1.6)])
     slant = rng.choice([0, rng.uniform(0, np.pi)])
     angle = rng.choice([0, rng.uniform(0, 2 * np.pi)])
-    return np.asarray(turn(slant) * (1, squash) @ turn(angle - slant))
+    return np.asarray(rotation(slant) * (1, squash) @ rotation(angle - slant))
 
 
 @lru_cache(maxsize=1024)

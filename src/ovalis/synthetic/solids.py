@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ovalis.arrays import Floats
+from ovalis.geometry.gaussian import rotation
 from ovalis.geometry.outline import outline_points
 from ovalis.synthetic import lettering
 from ovalis.synthetic.canvas import ANGLES, BLACK, WHITE, Canvas, Shade, scaled
@@ -154,7 +155,7 @@ def flange(rng: Generator, setting: Setting) -> Painter:
         _raise(canvas, shape, setting, height, fill * 0.6)
         canvas.paint(shape, fill, shade)
         canvas.label(shape)
-        frame = lettering.turn(shape[4]) * shape[2:4] @ lettering.turn(rng.uniform(0, 7))
+        frame = rotation(shape[4]) * shape[2:4] @ rotation(rng.uniform(0, 7))
         for place, share in holes:
             hole = scaled(shape, share, frame @ (place.real, place.imag))
             if hole[3] < 1.8:
@@ -189,7 +190,7 @@ def ball(rng: Generator, setting: Setting) -> Painter:
         canvas.paint(cast, BLACK, softness=1 + shadow_softness * shape[3], opacity=shadow_depth)
         canvas.paint(shape, palette[rng.integers(len(palette))], shade)
         if striped:
-            cap = scaled(shape, 0.9, lettering.turn(rng.uniform(0, 7))[0] * 1.3 * shape[3])
+            cap = scaled(shape, 0.9, rotation(rng.uniform(0, 7))[0] * 1.3 * shape[3])
             canvas.paint(cap, WHITE * 0.8, within=shape)
         for _ in range(5 if mirror else 0):
             patch = scaled(shape, 0.35, rng.normal(0, 0.4, 2) * shape[3])
@@ -257,7 +258,7 @@ def bar_end(rng: Generator, setting: Setting) -> Painter:
         outline = lumpy(rng, squashed) + 0.12 * np.cos(ANGLES + rng.uniform(0, 7)) ** 60
         shade = Shade(rng.normal(0, 0.25), rng.uniform(0, 7), grain=0.12)
         canvas.paint(shape, own, shade, boundary=outline)
-        burnish = scaled(shape, 1, lettering.turn(rng.uniform(0, 7))[0] * 1.2 * shape[3])
+        burnish = scaled(shape, 1, rotation(rng.uniform(0, 7))[0] * 1.2 * shape[3])
         canvas.paint(burnish, own * rng.uniform(0.5, 1.5), shade, softness=2, within=shape)
         canvas.label(shape)
 

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from ovalis.arrays import Floats, Pixels
 from ovalis.geometry import Ellipses
+from ovalis.geometry.gaussian import rotation
 from ovalis.synthetic import clutter, holes, layouts, lettering, solids, textures
 from ovalis.synthetic.canvas import BLACK, WHITE, Canvas, Shade, scaled
 from ovalis.synthetic.noise import brushing, log_uniform, mottle, noise
@@ -26,7 +27,7 @@ def render_workpiece(
     canvas = Canvas(textures.tinted((1 + texture).clip(0), ground), rng, fonts)
     ratio = rng.uniform(0.9, 1) if rng.random() < 0.5 else rng.uniform(0.35, 0.95)
     angle = rng.uniform(0, np.pi)
-    lean = lettering.turn(angle)[:, 1] * math.sqrt(1 - ratio**2) * rng.choice([-1, 1])
+    lean = rotation(angle)[:, 1] * math.sqrt(1 - ratio**2) * rng.choice([-1, 1])
     setting = Setting(ground, rng.uniform(0, 2 * np.pi), lean)
     if rng.random() < 0.25:
         lettering.paragraphs(canvas, ground)
@@ -63,7 +64,7 @@ def punched_hole(rng: Generator, setting: Setting) -> Painter:
         floor = behind[rng.choice(3, p=shares)]
         wall = rng.choice([0.15, 0.5, 1.5, 4]) * (setting.ground + 20)
         heading = setting.light + rng.normal(0, 0.6)
-        sunk = lettering.turn(heading)[:, 0] * thickness * shape[3] * rng.uniform(0.4, 1.2)
+        sunk = rotation(heading)[:, 0] * thickness * shape[3] * rng.uniform(0.4, 1.2)
         canvas.paint(scaled(shape, 1.03), wall, Shade(0.5, heading, rng.normal(0, 0.5), grain=0.3))
         canvas.paint(scaled(shape, 1, sunk), floor, metal(rng, setting, 0.7), within=shape)
         canvas.label(shape)
@@ -120,7 +121,7 @@ def _holes_in_a_face(canvas: Canvas, setting: Setting, ratio: float, angle: floa
                 rng.uniform(0, canvas.width, 2),
                 radius * axes[0] * (1.3 if is_hole else 2.5),
             )
-            on_face = np.hypot(*((centre - middle) @ lettering.turn(angle) / axes)) + reach < extent
+            on_face = np.hypot(*((centre - middle) @ rotation(angle) / axes)) + reach < extent
             if not on_face or (np.hypot(*(placed[:, :2] - centre).T) < placed[:, 2] + reach).any():
                 continue
             placed = np.vstack([placed, (*centre, reach)])
@@ -146,7 +147,7 @@ def _silhouettes(canvas: Canvas, setting: Setting) -> None:
         canvas.paint(disc, tones[0])
         style = lettering.random_style(canvas, tones[0], embossed_share=0.1)
         text = "".join(rng.choice(list("000000689O12345"), rng.integers(2, 6)))
-        frame = lettering.turn(rng.choice([0, rng.uniform(0, 7)])) * radius * rng.uniform(0.4, 0.8)
+        frame = rotation(rng.choice([0, rng.uniform(0, 7)])) * radius * rng.uniform(0.4, 0.8)
         lettering.write(canvas, text, style, disc[:2], frame, 1.6 * radius / np.hypot(*frame[0]))
         canvas.label(disc)
         return
@@ -163,4 +164,4 @@ def _silhouettes(canvas: Canvas, setting: Setting) -> None:
                 canvas.label(shape)
                 placed = np.vstack([placed, centre])
             step = b * (rng.uniform(0.82, 1.7) if ratio == 1 else rng.uniform(2, 3))
-            centre = centre + step * lettering.turn(heading + rng.normal(0, 0.15))[:, 0]
+            centre = centre + step * rotation(heading + rng.normal(0, 0.15))[:, 0]

@@ -9,15 +9,14 @@ import numpy as np
 
 from ovalis.arrays import Floats, Pixels
 from ovalis.detectors.scales import LEVEL_STEP
-from ovalis.geometry.gaussian import transform
+from ovalis.geometry.gaussian import rotation, transform
 from ovalis.geometry.outline import visible_parts
-from ovalis.pixels import MID_GREY
+from ovalis.pixels import LUMINANCE, MID_GREY
 from ovalis.synthetic.noise import log_uniform
 from ovalis.training.sample_store import SampleStore
 from ovalis.training.samples import DECOY, IGNORED, Sample, Source, mixture
 
 Range = tuple[float, float]
-_LUMINANCE = np.array([0.299, 0.587, 0.114])
 _NOISE = np.random.default_rng(0).normal(0, 16, 1 << 22).round().clip(-127, 127).astype(np.int8)
 
 
@@ -99,7 +98,7 @@ def recolour(pixels: Pixels, strength: float, rng: np.random.Generator) -> Pixel
     """Another camera's saturation, white balance, gain and gamma; now and then a grey one."""
     grey = rng.random() < 0.15 * strength
     saturation = 0.0 if grey else math.exp(rng.normal(0, 0.3 * strength))
-    mix = saturation * np.eye(3) + (1 - saturation) * _LUMINANCE
+    mix = saturation * np.eye(3) + (1 - saturation) * LUMINANCE
     if not grey:
         mix = mix * np.exp(rng.normal(0, 0.08 * strength, (3, 1)))
     gamma, gain = np.exp(rng.normal((0, -0.1 * strength), 0.2 * strength))
@@ -133,8 +132,7 @@ def _random_view(image: Sample, how: Augmentation, rng: np.random.Generator) -> 
     if rng.random() < how.turn_share:
         angle = math.pi / 2 if rng.random() < 0.5 else rng.uniform(0, math.pi)
     flips = rng.integers(0, 2, 2) * 2 - 1
-    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    linear = turn * flips * (zoom, zoom * stretch)
+    linear = rotation(angle) * flips * (zoom, zoom * stretch)
     if exact := how.exact_share and rng.random() < how.exact_share:
         linear = np.eye(2)[rng.permutation(2)] * flips
 

@@ -1,26 +1,31 @@
 """The experiments of Pan et al. 2021 on our data. Finished runs are kept in runs/ and not repeated."""
 
-import json
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 import ovalis
 from benchmarks.common import Labelled, blind, load, milliseconds, run_parts, table
-from ovalis.detectors.card import CARD_FILE, WorkingScale, find_model
+from ovalis.detectors.card import CARD_FILE, ModelCard, WorkingScale, read_card
 from ovalis.detectors.rcnn.proposals import RcnnSettings
 from ovalis.evaluation import Rules, match, score
+from ovalis.geometry.gaussian import half_sides, normalise, rotation, transform
 from ovalis.io.sets import read_set
+from ovalis.pixels import MID_GREY
 from ovalis.training import recipes
-from ovalis.training.augment import crops
-from ovalis.training.rcnn.trainer import train_rcnn
-from ovalis.training.runs import Validation, prepare_output
-from ovalis.training.samples import Sample
-from ovalis.training.schedule import Schedule
+from ovalis.training.augment import crops, label_crop, recolour
+from ovalis.training.loop import fit
+from ovalis.training.rcnn.protocol import train_by_protocol
+from ovalis.training.rcnn.trainer import prepare_rcnn, write_rcnn
+from ovalis.training.runs import Validation, finish, prepare_output
+from ovalis.training.samples import Sample, Source
+from ovalis.training.schedule import Progress, Schedule
 
 RUNS = Path("runs/knot-paper")
 SCALE = WorkingScale(
@@ -33,8 +38,13 @@ SETTINGS = {
     "GPN, Wasserstein": (RcnnSettings(), "73.05 ± 0.18"),
     "GPN, Wasserstein, oriented pooling": (RcnnSettings(pooling="oriented"), ""),
 }
-SHORT = Schedule(steps=700, batch=12, learning_rate=2e-3)
+BOXES = Schedule(steps=3_500, batch=12, seed=9)
+EACH_RUN = Schedule(steps=1_500, batch=12, learning_rate=2e-3)
+LONG = 2  # a long knot's axes differ by this factor or more
+CROP = 128  # px
 VGG, VGG_SCHEDULE = RcnnSettings(backbone="vgg16.tv_in1k"), Schedule(minutes=4, batch=2)
+PROTOCOL, PROTOCOL_EPOCHS = Schedule(learning_rate=2e-3), 20
+PROTOCOL_STEP = 10  # every tenth training frame
 
 
 @cache
@@ -56,79 +66,119 @@ def turned(image: Labelled, degrees: float) -> Labelled:
     )
 
 
-def trained_scores(
-    data: Path, name: str, settings: RcnnSettings, schedule: Schedule
-) -> dict[str, float]:
-    """One run, scored on frames that did not choose its threshold."""
-    out, light = RUNS / name, settings.backbone == "light"
+def long_and_turned(data: Path) -> Source:
+    """Crops on long knots, at any angle."""
+    knots = [
+        (frame, knot[:2])
+        for frame in training_frames(data)
+        for knot in frame.params
+        if knot[2] >= LONG * knot[3]
+    ]
+
+    def source(rng: np.random.Generator) -> Sample:
+        frame, centre = knots[rng.integers(len(knots))]
+        linear = rotation(rng.uniform(0, 2 * np.pi)) * (1, rng.choice([-1, 1]))
+        linear *= rng.uniform(0.85, 1.2)
+        affine = np.column_stack([linear, CROP * rng.uniform(0.2, 0.8, 2) - linear @ centre])
+        pixels = cv2.warpAffine(frame.pixels, affine, (CROP, CROP), borderValue=(MID_GREY,) * 3)
+        crop = Sample(recolour(pixels, 0.5, rng), transform(frame.params, affine), frame.classes)
+        return label_crop(crop, by_visible_part=True)
+
+    return source
+
+
+def boxed(crop: Sample) -> Sample:
+    """Each label as its upright box, which tells nothing of its angle."""
+    centres, angles = crop.params[:, :2], np.zeros(len(crop.params))
+    return replace(crop, params=normalise(np.c_[centres, half_sides(crop.params), angles]))
+
+
+@cache
+def neutral_backbone(data: Path) -> dict[str, torch.Tensor]:
+    """The light backbone after training on boxes alone, with no Gaussian loss."""
+    settings, source = SETTINGS["RPN, L2"][0], long_and_turned(data)
+    objective, schedule = prepare_rcnn(card_for(settings), BOXES, None)
+    RUNS.mkdir(parents=True, exist_ok=True)
+    network = fit(objective, lambda rng: boxed(source(rng)), schedule, RUNS / "boxes.pt").network
+    return network.proposer.backbone.state_dict()
+
+
+def trained(
+    data: Path, name: str, settings: RcnnSettings, schedule: Schedule, source: Source
+) -> Path:
+    """The folder of one run. Odd frames of `knots/val` choose its threshold, and even ones score it."""
+    out, card, light = RUNS / name, card_for(settings), settings.backbone == "light"
     if not (out / CARD_FILE).exists():
-        prepare_output(out, resume=True)
-        changes = {
-            "method": "rcnn",
-            "classes": ["knot"],
-            "scale": SCALE,
-            "settings": settings.model_dump(),
-        }
-        how = replace(
-            recipes.KNOT_AUGMENTATION,
-            size=128,
-            zoom=(0.8, 1.25),
-            stretch=(0.85, 1.3),
-            turn_share=0.7 * light,
-        )
+        checkpoint = prepare_output(out, resume=True)
+        start = neutral_backbone(data) if light else None
+        objective, schedule = prepare_rcnn(card, schedule, None)
+        if start:
+            objective.network.proposer.backbone.load_state_dict(start)
+        network = fit(objective, source, schedule, checkpoint).network
         validation = [Validation(read_set(data / "knots/val")[1 :: 16 if light else 24])]
-        start = find_model("knots") if light else None
-        train_rcnn(
-            recipes.KNOT_CARD.model_copy(update=changes),
-            crops(training_frames(data), how),
-            schedule,
-            validation,
-            out,
-            start,
-        )
-    if not (out / "scores.json").exists():
-        images, detector = load(data / "knots/val", 4), ovalis.load(out)
-        if light:
-            images += list(
-                map(turned, images, np.random.default_rng(0).uniform(0, 180, len(images)))
-            )
-        (out / "scores.json").write_text(
-            json.dumps(score([(detector(pixels), truth) for pixels, truth in images]))
-        )
-    return dict(json.loads((out / "scores.json").read_text()))
+        finish(partial(write_rcnn, network, source), card, validation, out)
+    return out
+
+
+def scores_of(model: Path, images: Sequence[Labelled]) -> dict[str, float]:
+    detector = ovalis.load(model)
+    return score([(detector(pixels), truth) for pixels, truth in images])
 
 
 def table_1(data: Path) -> None:
+    source, rng, images = long_and_turned(data), np.random.default_rng(0), []
+    for pixels, knots in load(data / "knots/val", 2):
+        if (is_long := knots.a >= LONG * knots.b).any():
+            image = pixels, knots.with_columns(ignore=~is_long)
+            images.append(turned(image, rng.uniform(0, 180)))
+    count = sum((~knots.columns["ignore"]).sum() for _, knots in images)
+    print(f"{count} long knots in {len(images)} turned frames\n")
+
     def rows() -> Iterator[list[object]]:
         for title, (settings, paper) in SETTINGS.items():
-            name = f"{settings.proposals}-{settings.loss}-{settings.pooling}"
-            runs = [
-                trained_scores(data, f"{name}-{seed}", settings, replace(SHORT, seed=seed))
-                for seed in range(3)
-            ]
-            values = np.array(
-                [
-                    [100 * run["iou_of_hits"], 100 * run["f1"], run["angle_error_deg"]]
-                    for run in runs
-                ]
-            )
-            yield [
-                title,
-                *(f"{column.mean():.2f} ± {column.std(ddof=1):.2f}" for column in values.T),
-                paper,
-            ]
+            name, values = f"{settings.proposals}-{settings.loss}-{settings.pooling}", []
+            for seed in range(3):
+                schedule = replace(EACH_RUN, seed=seed)
+                run = scores_of(trained(data, f"{name}-{seed}", settings, schedule, source), images)
+                shares = (100 * run[key] for key in ("iou_of_hits", "iou_per_object", "f1"))
+                values.append([*shares, run["angle_error_deg"]])
+            columns = np.transpose(values)
+            yield [title, *(f"{own.mean():.2f} ± {own.std(ddof=1):.2f}" for own in columns), paper]
 
-    table(
-        ["Setting", "Mean IoU of hits, %", "F1, %", "Angle error, °", "The paper's mean IoU"],
-        rows(),
-    )
+    header = ["Mean IoU of hits, %", "A miss as 0, %", "F1, %", "Angle error, °"]
+    table(["Setting", *header, "The paper's mean IoU"], rows())
+
+
+def protocol(data: Path) -> None:
+    """Section 5.1 as the paper runs it, but with the light backbone, from nothing."""
+    out = RUNS / "protocol"
+    if not (out / CARD_FILE).exists():
+        prepare_output(out, resume=True)
+        frames = read_set(data / "knots/train")[::PROTOCOL_STEP]
+        card = card_for(RcnnSettings())
+        train_by_protocol(card, frames, PROTOCOL, out, None, print_progress, PROTOCOL_EPOCHS)
+    table(["Figure", "Value"], read_card(out).scores.items())
+
+
+def print_progress(progress: Progress) -> None:
+    if progress.step % 250 == 0:
+        print(f"step {progress.step}: loss {sum(progress.losses.values()):.3f}", file=sys.stderr)
+
+
+def card_for(settings: RcnnSettings) -> ModelCard:
+    changes = {"method": "rcnn", "classes": ["knot"], "scale": SCALE}
+    return recipes.KNOT_CARD.model_copy(update=changes | {"settings": settings.model_dump()})
 
 
 def vgg(data: Path) -> None:
-    scores = trained_scores(data, "vgg16", VGG, VGG_SCHEDULE)
+    how = replace(
+        recipes.KNOT_AUGMENTATION, size=CROP, zoom=(0.8, 1.25), stretch=(0.85, 1.3), turn_share=0
+    )
+    model = trained(data, "vgg16", VGG, VGG_SCHEDULE, crops(training_frames(data), how))
+    scores = scores_of(model, load(data / "knots/val", 4))
     print({key: scores[key] for key in ("f1", "iou_of_hits", "angle_error_deg")})
     square = np.vstack([pixels for pixels, _ in load(data / "knots/val", 500)])[:512, 50:562]
-    heavy, light = (ovalis.load(model).at_fixed_scale() for model in (RUNS / "vgg16", "knots-rcnn"))
+    heavy, light = (ovalis.load(name).at_fixed_scale() for name in (model, "knots-rcnn"))
     # The VGG run's card shrinks pictures, so it gets one that becomes 512 px.
     larger = cv2.resize(square, None, fx=1 / SCALE.zoom, fy=1 / SCALE.zoom)
     times = [milliseconds(partial(light, square), 20), milliseconds(partial(heavy, larger))]
@@ -185,4 +235,4 @@ def geometric(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, table_1, vgg, geometric)
+    run_parts(__doc__, table_1, protocol, vgg, geometric)

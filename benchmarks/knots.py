@@ -4,7 +4,7 @@ The speed part needs YOLO_ONNX, the path of that network exported for 224x640.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 import ovalis
+from benchmarks.blemishes import MAKERS, blemished_frames
 from benchmarks.common import (
     Labelled,
     blind,
@@ -23,12 +24,18 @@ from benchmarks.common import (
     table,
 )
 from benchmarks.scenes import scenes
+from ovalis.detectors.board_finder import BELT_COLOUR
 from ovalis.detectors.runtime import Network
 from ovalis.evaluation import score
+from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import TRANSPOSE
 from ovalis.geometry.outline import visible_parts
+from ovalis.pixels import to_grey
 
 MODELS = ("knots", "knots-rcnn")
+NEAR = 10  # px beyond a knot's long radius, within which a blemish counts as reported
+LARGE = 44  # px across; about one knot in seven is larger
+STRIP = 270  # px, half a board's width
 
 
 def columns(image: Labelled, left: int, right: int) -> Labelled:
@@ -74,6 +81,64 @@ def accuracy(data: Path) -> None:
     )
 
 
+def blemishes(data: Path) -> None:
+    """How often a thing that is no knot is reported as one."""
+
+    def rows() -> Iterator[list[object]]:
+        for name, maker in MAKERS.items():
+            frames = list(blemished_frames(data, maker(data)))
+            counts = [
+                sum(has_knot_at(ovalis.detect(pixels, model), place) for pixels, place in frames)
+                for model in MODELS
+            ]
+            yield [name, len(frames), *counts]
+
+    table(["Blemish", "Frames", *(f"Knots to `{model}`" for model in MODELS)], rows())
+
+
+def has_knot_at(found: Ellipses, place: tuple[int, int]) -> bool:
+    return bool((np.hypot(found.cx - place[0], found.cy - place[1]) < found.a + NEAR).any())
+
+
+def pale_knots(data: Path) -> None:
+    """Recall of the palest third of the large knots, and of the same on a narrower board."""
+    large = [
+        (pixels, knots[[row]])
+        for pixels, knots in load(data / "knots/val")
+        for row in np.flatnonzero(knots.diameter > LARGE)
+    ]
+    pale = sorted(large, key=paleness)[-len(large) // 3 :]
+    views = {
+        "As they are": VIEWS["as they are"],
+        "In true proportions": partial(stretched, x=1, y=2.5),
+        "The same, on a board half as wide": lambda image: stretched(ripped(image), 1, 2.5),
+    }
+
+    def recall(model: str, view: Callable[[Labelled], Labelled]) -> float:
+        pairs = [(ovalis.detect(pixels, model), knot) for pixels, knot in map(view, pale)]
+        return score(pairs)["recall"]
+
+    table(
+        [f"{len(pale)} large pale knots", *(f"Recall of `{model}`" for model in MODELS)],
+        ([name, *(recall(model, view) for model in MODELS)] for name, view in views.items()),
+    )
+
+
+def paleness(image: Labelled) -> float:
+    """The brightness of an image's one knot over that of the wood."""
+    grey, (cx, cy, a, b, theta) = to_grey(image[0]), image[1].params[0]
+    inside = cv2.ellipse(np.zeros_like(grey), ((cx, cy), (a, b), np.degrees(theta)), 1, -1)
+    return float(np.median(grey[inside > 0]) / np.median(grey[:, 100:-100]))
+
+
+def ripped(image: Labelled) -> Labelled:
+    """A strip round the one knot, on a belt. At the working scale the knot is twice as large."""
+    left = int(np.clip(image[1].cx[0] - STRIP / 2, 30, 580 - STRIP))
+    pixels, knot = columns(image, left, left + STRIP)
+    on_belt = cv2.copyMakeBorder(pixels, 0, 0, 30, 30, cv2.BORDER_CONSTANT, value=BELT_COLOUR)
+    return on_belt, knot.transform([[1, 0, 30], [0, 1, 0]])
+
+
 def photographs(data: Path) -> None:
     detector, rows = ovalis.load("knots"), []
     for layout, count in (("slanted", 60), ("small", 60), ("several", 25)):
@@ -107,4 +172,4 @@ def speed(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, accuracy, photographs, speed)
+    run_parts(__doc__, accuracy, blemishes, pale_knots, photographs, speed)

@@ -139,11 +139,17 @@ def read_photographs(data: Path, name: str) -> list[Sample]:
     return samples
 
 
-def read_materials(data: Path, left_out: Collection[str] = ()) -> Materials:
-    """Photographs with nothing round in them, and the font files in `data / "fonts"`."""
+def read_fonts(data: Path) -> list[Path]:
+    """The font files in `data / "fonts"`."""
     fonts = sorted((data / "fonts").glob("*.[ot]tf"))
     if not fonts:
         raise OvalisError(f"There are no font files in {data / 'fonts'}")
+    return fonts
+
+
+def read_materials(data: Path, left_out: Collection[str] = ()) -> Materials:
+    """Photographs with nothing round in them, and the font files in `data / "fonts"`."""
+    fonts = read_fonts(data)
     frames = [image for image in read_set(data / "knots/train") if not len(image.ellipses)]
     surfaces = [resize_by(to_rgb(frame.read())[:, 50:560], 1.1) for frame in frames[::20]]
     for name in PHOTO_SETS:

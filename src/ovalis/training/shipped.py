@@ -3,8 +3,8 @@
     python -m ovalis.training.shipped NAME DATA OUT [START]
 
 DATA holds the sets `knots`, `logs` and `washers`, each with `train` and `val`. The recipes of `round`
-also need those in `round_data.PHOTO_SETS`, and font files in `fonts`. START is the model that the
-recipe goes on from. A broken run resumes when the command is given again.
+also need those in `round_data.PHOTO_SETS`; they and `knots` need font files in `fonts`. START is the
+model that the recipe goes on from. A broken run resumes when the command is given again.
 """
 
 import shutil
@@ -26,7 +26,7 @@ from ovalis.io.images import write_image
 from ovalis.io.sets import LabelledImage, read_set
 from ovalis.synthetic.plates import steel_plate
 from ovalis.synthetic.scenes import render_scene
-from ovalis.training import recipes
+from ovalis.training import knot_data, recipes
 from ovalis.training.augment import crops
 from ovalis.training.dense.trainer import train_dense
 from ovalis.training.judge.round_recipe import train_round_judge
@@ -38,10 +38,11 @@ from ovalis.training.round_data import (
     PHOTO_SETS,
     first_source,
     harder_source,
+    read_fonts,
     scene_sample,
 )
 from ovalis.training.runs import Validation, finish, prepare_output
-from ovalis.training.samples import Sample, Source, at_working_scale
+from ovalis.training.samples import Sample, Source
 from ovalis.training.schedule import Progress, Schedule
 from ovalis.training.svm.trainer import Features, train_svm
 
@@ -57,19 +58,32 @@ _ROUND_THRESHOLD = 0.35
 _ROUND_FINDER = recipes.ROUND_CARD.model_copy(update={"stages": [], "least_score": 0.2})
 
 
-def knots(data: Path, out: Path, start: Path | None) -> ModelCard:
-    """The one-stage knot detector, from nothing."""
-    card = recipes.KNOT_CARD.model_copy(update=_origin("knots", KNOTS))
+def knots_start(data: Path, out: Path, start: Path | None) -> ModelCard:
+    """The one-stage knot detector, from nothing, on the mill's frames as they are."""
+    card = recipes.KNOT_CARD.model_copy(update=_origin("knots-start", KNOTS))
     validation = [Validation(read_set(data / "knots/val"))]
     schedule = Schedule(steps=15_000, batch=48)
     return train_dense(card, _knot_crops(data), schedule, validation, out, on_step=_print_progress)
 
 
+def knots(data: Path, out: Path, start: Path | None) -> ModelCard:
+    """`knots`, which goes on from `knots-start` with blemishes and large pale knots."""
+    if start is None:
+        sys.exit("knots goes on from knots-start: give that folder as START.")
+    origin = _origin("knots", KNOTS, RENDERED, start="knots-start")
+    card = recipes.KNOT_CARD.model_copy(update=origin)
+    validation = [Validation(read_set(data / "knots/val"))]
+    schedule = Schedule(steps=8_000, batch=48, learning_rate=2.5e-3, seed=1)
+    fonts = read_fonts(data)
+    source = knot_data.harder_source(knot_data.knot_frames(data), fonts, schedule.seed)
+    return train_dense(card, source, schedule, validation, out, start, _print_progress)
+
+
 def knots_rcnn(data: Path, out: Path, start: Path | None) -> ModelCard:
-    """The knot paper's detector, on the backbone of `knots`."""
+    """The knot paper's detector, on the backbone of `knots-start`."""
     changes = {"method": "rcnn", "settings": RcnnSettings().model_dump()}
     card = recipes.KNOT_CARD.model_copy(
-        update=changes | _origin("knots-rcnn", KNOTS, start="knots")
+        update=changes | _origin("knots-rcnn", KNOTS, start="knots-start")
     )
     validation = [Validation(read_set(data / "knots/val"))]
     schedule = Schedule(steps=4_000, learning_rate=1.5e-3)
@@ -169,11 +183,7 @@ def _round_validation(data: Path) -> list[Validation]:
 
 
 def _knot_crops(data: Path) -> Source:
-    frames = [
-        at_working_scale(Sample.from_labelled(image, recipes.KNOT_CLASSES), recipes.KNOT_SCALE)
-        for image in read_set(data / "knots/train")
-    ]
-    return crops(frames, recipes.KNOT_AUGMENTATION)
+    return crops(knot_data.knot_frames(data), recipes.KNOT_AUGMENTATION)
 
 
 def _rendered_set(
@@ -199,6 +209,7 @@ def _print_progress(progress: Progress) -> None:
 
 
 RECIPES: dict[str, Callable[[Path, Path, Path | None], ModelCard]] = {
+    "knots-start": knots_start,
     "knots": knots,
     "knots-rcnn": knots_rcnn,
     "round-start": round_start,

@@ -13,6 +13,8 @@ import sys
 sys.modules.update(dict.fromkeys("torch timm sklearn onnx fastapi uvicorn distributed pandas".split()))
 import numba.core.caching
 numba.core.caching.CacheImpl._locator_classes = []
+import ovalis.jit.machine_code
+ovalis.jit.machine_code.cache_folders = list
 import ovalis.cli.main
 assert "unpacked" in ovalis.__file__
 ovalis.cli.main.main()
@@ -46,6 +48,6 @@ def test_the_wheel_runs_alone_and_read_only(tmp_path):
         0,
         "plate.png: 3 objects",
     ) and "First run" in done.stderr
-    assert not list((tmp_path / "unpacked").rglob("*.nbi"))
+    assert not [file for file in tmp_path.rglob("*") if file.suffix in (".nbi", ".bin")]
     assert 'pip install ".[train]"' in bare("train", ".", "--out", "model").stderr
     assert 'pip install ".[web]"' in bare("serve").stderr

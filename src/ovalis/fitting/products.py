@@ -7,7 +7,7 @@ network and the edge fit need next. That costs a third of a call on two cores.
 import numpy as np
 
 from ovalis.arrays import Array
-from ovalis.jit import kernel
+from ovalis.jit import Matrix32, loop
 
 
 def product(first: Array, second: Array) -> Array:
@@ -19,8 +19,8 @@ def product(first: Array, second: Array) -> Array:
     return result
 
 
-@kernel
-def _add_product(first: Array, second: Array, result: Array) -> None:
+@loop
+def _add_product(first: Matrix32, second: Matrix32, result: Matrix32) -> None:
     for row in range(len(first)):
         for inner in range(len(second)):
             factor = first[row, inner]

@@ -1,17 +1,19 @@
 """How much ellipses overlap, and suppression by that overlap."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from ovalis.arrays import Floats, Ints
 from ovalis.geometry.gaussian import half_sides, mahalanobis
-from ovalis.jit import kernel
+from ovalis.jit import Indices, Matrix, Vector, kernel, loop
 
 # Nodes crowd towards the ends of the range, where a chord's length has a square-root cusp.
 _ANGLES = (np.arange(64) + 0.5) * np.pi / 64
 _NODES = np.cos(_ANGLES)
 _WEIGHTS = np.sin(_ANGLES) * np.pi / 64
+_Pairs = Annotated[Ints, np.intp, 2]
 
 
 def iou(first: Floats, second: Floats) -> Floats:
@@ -85,8 +87,10 @@ def neighbours(first: Floats, second: Floats) -> tuple[Ints, Ints]:
     return pairs[:, 0], by_x[pairs[:, 1]]
 
 
-@kernel
-def _list_neighbours(first: Floats, second: Floats, start: Ints, stop: Ints, pairs: Ints) -> int:
+@loop
+def _list_neighbours(
+    first: Matrix, second: Matrix, start: Indices, stop: Indices, pairs: _Pairs
+) -> int:
     count = 0
     for i in range(len(first)):
         for j in range(start[i], stop[i]):
@@ -128,15 +132,15 @@ def _intersection(first: Floats, i: int, second: Floats, j: int) -> float:
     return float(total * (high - low) / 2 * pa * pb)
 
 
-@kernel
-def _intersections(first: Floats, second: Floats, common: Floats) -> None:
+@loop
+def _intersections(first: Matrix, second: Matrix, common: Vector) -> None:
     for i in range(len(first)):
         common[i] = _intersection(first, i, second, i)
 
 
-@kernel
+@loop
 def _suppress(
-    table: Floats, order: Ints, start: Ints, stop: Ints, max_iou: float, leader: Ints
+    table: Matrix, order: Indices, start: Indices, stop: Indices, max_iou: float, leader: Indices
 ) -> None:
     for rank in range(len(order)):
         i = order[rank]

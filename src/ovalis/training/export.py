@@ -20,6 +20,7 @@ from ovalis.errors import OvalisError
 from ovalis.io.files import read_arrays
 from ovalis.pixels import MID_GREY, to_rgba
 from ovalis.training.backbone import SPREAD, standardise
+from ovalis.training.onnx_graph import streamline
 
 _STANDARD = "standardised"
 
@@ -48,8 +49,8 @@ def export_image_network(network: nn.Module, path: Path, examples: Sequence[Arra
         _ForExport(network), path, {_STANDARD: inputs[0]}, {_STANDARD: {2: "height", 3: "width"}}
     )
     _quantise(path, ({_STANDARD: values.numpy()} for values in inputs))
-    _take_pixels_directly(path)
-    _multiply_outputs(path)
+    streamline(model := onnx.load(path))
+    onnx.save(model, path)
 
 
 def export_onnx(
@@ -140,35 +141,3 @@ def _quiet_root_logger() -> Iterator[None]:
     finally:
         root.removeFilter(only_ours)
         root.removeHandler(handler)
-
-
-def _take_pixels_directly(path: Path) -> None:
-    """Standardising and then quantising gives the pixels back, so do neither."""
-    model = onnx.load(path)
-    first = next(node for node in model.graph.node if _STANDARD in node.input)
-    first.CopyFrom(onnx.helper.make_node("Transpose", ["image"], first.output, perm=(0, 3, 1, 2)))
-    image = onnx.helper.make_tensor_value_info(
-        "image", onnx.TensorProto.UINT8, (1, "height", "width", 4)
-    )
-    model.graph.input[0].CopyFrom(image)
-    onnx.save(model, path)
-
-
-def _multiply_outputs(path: Path) -> None:
-    """The float 1x1 output layers as matrix products, which saves four changes of memory layout."""
-    model = onnx.load(path)
-    graph, make = model.graph, onnx.helper.make_node
-    stored = {tensor.name: tensor for tensor in graph.initializer}
-    final = {node.input[0]: node for node in graph.node if node.op_type == "Transpose"}
-    for layer in [
-        node for node in graph.node if node.op_type == "Conv" and node.output[0] in final
-    ]:
-        (features, weight, bias), own, last = layer.input, layer.output[0], final[layer.output[0]]
-        matrix = onnx.numpy_helper.to_array(stored[weight])[:, :, 0, 0].T
-        stored[weight].CopyFrom(onnx.numpy_helper.from_array(matrix, weight))
-        place = list(graph.node).index(layer)
-        layer.CopyFrom(make("MatMul", [own + "_in", weight], [own]))
-        last.CopyFrom(make("Add", [own, bias], list(last.output)))
-        graph.node.insert(place, make("Transpose", [features], [own + "_in"], perm=(0, 2, 3, 1)))
-    del graph.value_info[:]
-    onnx.save(model, path)

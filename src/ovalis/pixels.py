@@ -22,9 +22,11 @@ def to_rgb(pixels: Pixels) -> Pixels:
     return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
 
 
-def to_rgba(pixels: Pixels) -> Pixels:
+def to_rgba(pixels: Pixels, out: Pixels | None = None) -> Pixels:
     """(H, W, 4), as the exported networks take it."""
-    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGBA if pixels.ndim == 2 else cv2.COLOR_RGB2RGBA)
+    return cv2.cvtColor(
+        pixels, cv2.COLOR_GRAY2RGBA if pixels.ndim == 2 else cv2.COLOR_RGB2RGBA, out
+    )
 
 
 def to_8_bit(pixels: Pixels) -> Pixels:

@@ -3,7 +3,6 @@
 import itertools
 import math
 
-import cv2
 import numpy as np
 
 from ovalis.arrays import Pixels
@@ -13,7 +12,6 @@ from ovalis.pixels import MID_GREY, to_rgba
 TILE = 1408
 _MARGIN = 96  # more than the longest object at one scale reaches from its centre
 _SLACK = 8  # two tiles may disagree a little on which side of their seam a centre lies
-_PADDING_COLOUR = (MID_GREY,) * 4
 
 
 def predict_tiled(predict: Predict, pixels: Pixels, floor: float, multiple: int) -> Candidates:
@@ -22,12 +20,10 @@ def predict_tiled(predict: Predict, pixels: Pixels, floor: float, multiple: int)
     spans = [_spans(side, multiple) for side in pixels.shape[:2]]
     for (top, bottom), (left, right) in itertools.product(*spans):
         x, y = max(0, left - _MARGIN), max(0, top - _MARGIN)
-        tile = to_rgba(pixels[y : bottom + _MARGIN, x : right + _MARGIN])
-        below, beside = (-side % multiple for side in tile.shape[:2])
-        tile = cv2.copyMakeBorder(
-            tile, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=_PADDING_COLOUR
-        )
+        tile = _padded(pixels[y : bottom + _MARGIN, x : right + _MARGIN], multiple)
         found = predict(tile, floor)
+        if all(len(own) == 1 for own in spans):
+            return found
         found.params[:, :2] += (x, y)
         centres = found.params[:, :2].clip(0, np.array(pixels.shape[1::-1]) - 1)
         own = (centres >= (left - _SLACK, top - _SLACK)) & (
@@ -35,6 +31,15 @@ def predict_tiled(predict: Predict, pixels: Pixels, floor: float, multiple: int)
         )
         parts.append(found.take(own[:, 0] & own[:, 1]))
     return join(parts)
+
+
+def _padded(pixels: Pixels, multiple: int) -> Pixels:
+    """RGBA, with grey below and to the right up to the next multiples."""
+    height, width = pixels.shape[:2]
+    tile = np.empty((height + -height % multiple, width + -width % multiple, 4), np.uint8)
+    tile[height:], tile[:, width:] = MID_GREY, MID_GREY
+    to_rgba(pixels, out=tile[:height, :width])
+    return tile
 
 
 def _spans(side: int, multiple: int) -> list[tuple[int, int]]:

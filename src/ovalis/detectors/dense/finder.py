@@ -37,10 +37,13 @@ def open_finder(folder: Path, card: ModelCard, threads: int) -> ScaleSearch:
         for head, output in zip(layout.heads, network(tile[None]), strict=True):
             table = output.reshape(-1, channels)
             fired = np.flatnonzero(table[:, 0] >= math.log(floor / (1 - floor)))
-            row, column, slot = np.unravel_index(fired, (*output.shape[1:3], len(head.radii)))
-            x, y = cell_centre(column, head.stride), cell_centre(row, head.stride)
-            anchors.append(np.column_stack([x, y, np.take(head.radii, slot)]))
-            slots.append(table[fired])
+            if len(fired):
+                row, column, slot = np.unravel_index(fired, (*output.shape[1:3], len(head.radii)))
+                x, y = cell_centre(column, head.stride), cell_centre(row, head.stride)
+                anchors.append(np.array([x, y, np.take(head.radii, slot)]).T)
+                slots.append(table[fired])
+        if not slots:
+            return Candidates.none(len(card.classes))
         raw = np.concatenate(slots, dtype=np.float64)
         cx, cy, xx, xy, yy = decode_shape(raw[:, SHAPE], np.concatenate(anchors))
         spread = np.column_stack([xx, xy, xy, yy]).reshape(-1, 2, 2)

@@ -45,6 +45,7 @@ def _sample_places() -> Floats:
 
 
 SAMPLE_PLACES = _sample_places()
+_ACROSS, _DOWN = np.array(SAMPLE_PLACES.T, np.float32, order="C")
 
 
 class Appearance(NamedTuple):
@@ -87,59 +88,71 @@ def cut_patches(picture: Picture, params: Floats) -> tuple[Pixels, Floats]:
 
     Each is stretched so that its outline is the same circle. Beyond the border lies mid-grey.
     """
-    patches, contrast = np.empty((len(params), PATCH, PATCH, 4), np.uint8), np.empty(len(params))
-    steps = np.sqrt(params[:, 2] * params[:, 3]) / _PATCH_RADIUS
-    halvings = np.ceil(np.log2(steps / _LONGEST_STEP)).clip(0).astype(int)
-    table = np.ascontiguousarray(params)
-    for count in np.unique(halvings).tolist():
+    patches, contrast = np.empty((len(params), PATCH**2 * 4), np.uint8), np.empty(len(params))
+    cx, cy, a, b, theta = params.T
+    halvings = np.ceil(np.log2(np.sqrt(a * b) / _PATCH_RADIUS / _LONGEST_STEP)).clip(0).astype(int)
+    # The symmetric matrix that maps the unit circle to the ellipse, so nothing is turned.
+    stretch, shear = (a - b) / 2 * np.cos(2 * theta), (a - b) / 2 * np.sin(2 * theta)
+    terms = cx + 0.5, cy + 0.5, (a + b) / 2 + stretch, shear, (a + b) / 2 - stretch
+    frames = (np.column_stack(terms) * 0.5 ** halvings[:, None]).astype(np.float32)
+    places, values = np.empty((3, PATCH**2), np.int32), np.empty(PATCH**2 * 4, np.int32)
+    for count in set(halvings.tolist()):
         level = picture.halved(count)
         rows = np.flatnonzero(halvings == count)
-        _cut(level.reshape(*level.shape[:2], -1), 0.5**count, table, rows, patches, contrast)
-    return patches, contrast
+        height, width = level.shape[:2]
+        _cut(level.reshape(-1), height, width, frames, rows, places, values, patches, contrast)
+    return patches.reshape(-1, PATCH, PATCH, 4), contrast
 
 
 @kernel
 def _cut(
-    level: Pixels, zoom: float, params: Floats, rows: Array, patches: Pixels, contrast: Floats
+    level: Pixels,
+    height: int,
+    width: int,
+    frames: Array,
+    rows: Array,
+    places: Array,
+    values: Array,
+    patches: Pixels,
+    contrast: Floats,
 ) -> None:
-    height, width, channels = level.shape
-    flat, line = level.ravel(), width * channels
-    values = np.empty((PATCH * PATCH, 3), np.float32)
-    seen = np.empty(PATCH * PATCH, np.bool_)
+    """`places` and `values` are scratch space. Places are in 64ths of a pixel."""
+    channels = len(level) // (height * width)
+    beside, below = np.uint64(channels), np.uint64(width * channels)
+    next_channel = np.uint64(channels // 3)
     for row in rows:
-        # The symmetric matrix that maps the unit circle to the ellipse, so nothing is turned.
-        a, b = params[row, 2] * zoom, params[row, 3] * zoom
-        cos, sin = math.cos(params[row, 4]), math.sin(params[row, 4])
-        xx, xy, yy = (
-            a * cos * cos + b * sin * sin,
-            (a - b) * cos * sin,
-            a * sin * sin + b * cos * cos,
-        )
-        cx, cy = (params[row, 0] + 0.5) * zoom - 0.5, (params[row, 1] + 0.5) * zoom - 0.5
-        total, squares, count = 0.0, 0.0, 1e-9
-        for k in range(PATCH * PATCH):
-            u, v = SAMPLE_PLACES[k, 0], SAMPLE_PLACES[k, 1]
+        cx, cy = frames[row, 0] - np.float32(0.5), frames[row, 1] - np.float32(0.5)
+        xx, xy, yy = frames[row, 2], frames[row, 3], frames[row, 4]
+        for k in range(PATCH**2):
+            u, v = _ACROSS[k], _DOWN[k]
             x, y = cx + xx * u + xy * v, cy + xy * u + yy * v
-            seen[k] = 0 <= x < width - 1 and 0 <= y < height - 1
-            if seen[k]:
-                right, down = np.float32(x - int(x)), np.float32(y - int(y))
-                corner = int(y) * line + int(x) * channels
+            places[0, k], places[1, k] = x * np.float32(64), y * np.float32(64)
+            places[2, k] = (x >= 0) & (x < width - 1) & (y >= 0) & (y < height - 1)
+        for k in range(PATCH**2):
+            values[4 * k] = values[4 * k + 1] = values[4 * k + 2] = values[4 * k + 3] = -1
+            if places[2, k]:
+                right, down = places[0, k] & 63, places[1, k] & 63
+                at = np.uint64(((places[1, k] >> 6) * width + (places[0, k] >> 6)) * channels)
                 for channel in range(3):
-                    at = np.uint64(corner + (channel if channels == 3 else 0))
-                    beside, below = np.uint64(channels), np.uint64(line)
-                    upper, lower = np.float32(flat[at]), np.float32(flat[at + below])
-                    upper += right * (np.float32(flat[at + beside]) - upper)
-                    lower += right * (np.float32(flat[at + below + beside]) - lower)
-                    values[k, channel] = upper + down * (lower - upper)
-                    total += values[k, channel]
-                    squares += values[k, channel] * values[k, channel]
-                count += 3
-        mean = total / count
-        contrast[row] = math.sqrt(max(squares / count - mean * mean, 0.0))
+                    upper = (64 - right) * level[at] + right * level[at + beside]
+                    lower = (64 - right) * level[at + below] + right * level[at + below + beside]
+                    values[4 * k + channel] = (64 - down) * upper + down * lower
+                    at += next_channel
+        total = squares = count = np.float32(0)
+        for k in range(PATCH**2 * 4):
+            value = np.float32(values[k]) * np.float32(1 / 4096) - np.float32(MID_GREY)
+            seen = np.float32(values[k] >= 0)
+            total += seen * value
+            squares += seen * value * value
+            count += seen
+        mean = total / (count + 1e-9)
+        contrast[row] = math.sqrt(abs(squares / (count + 1e-9) - mean * mean))
         gain = _SPREAD / (contrast[row] + _NOISE_FLOOR)
-        patch = patches[row].reshape(PATCH * PATCH, 4)
-        for k in range(PATCH * PATCH):
-            for channel in range(3):
-                value = MID_GREY + gain * (values[k, channel] - mean) if seen[k] else MID_GREY
-                patch[k, channel] = int(min(max(value + 0.5, 0.0), 255.0))
-            patch[k, 3] = MID_GREY
+        slope, offset = (
+            np.float32(gain / 4096),
+            np.float32(MID_GREY + 0.5 - gain * (mean + MID_GREY)),
+        )
+        for k in range(PATCH**2 * 4):
+            shown = np.int32(offset + slope * np.float32(values[k]))
+            clipped = 0 if shown < 0 else 255 if shown > 255 else shown
+            patches[row, k] = clipped if values[k] >= 0 else MID_GREY

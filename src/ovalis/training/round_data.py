@@ -17,7 +17,9 @@ from ovalis.evaluation import Rules, match
 from ovalis.geometry import Ellipses
 from ovalis.io.sets import read_set
 from ovalis.pixels import resize_by, to_rgb
+from ovalis.synthetic.cutouts import render_cutouts
 from ovalis.synthetic.scenes import render_hard_scene, render_scene
+from ovalis.synthetic.tabletops import render_tabletop
 from ovalis.synthetic.workpieces import render_workpiece
 from ovalis.training.augment import crops, pyramid_crops
 from ovalis.training.recipes import PHOTO_AUGMENTATION, SCENE_AUGMENTATION
@@ -91,6 +93,13 @@ FINAL_SCENES = (
     Scenes(render_scene, 0.5, 7_000),
     Scenes(render_hard_scene, 0.25, 4_000),
     Scenes(render_workpiece, 0.3, 6_000),
+)
+POLISH_SCENES = (
+    Scenes(render_scene, 0.36, 3_500),
+    Scenes(render_hard_scene, 0.18, 2_000),
+    Scenes(render_workpiece, 0.22, 2_500),
+    Scenes(render_cutouts, 0.06, 1_000),
+    Scenes(render_tabletop, 0.3, 4_000),
 )
 
 

@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,7 @@ from ovalis.training.round_data import (
     FINAL_SCENES,
     LEFT_OUT,
     PHOTO_SETS,
+    POLISH_SCENES,
     first_source,
     harder_source,
     read_fonts,
@@ -55,6 +57,7 @@ WASHERS = PHOTO_SETS["washers/train"].credit
 RENDERED = "Scenes rendered by ovalis.synthetic, Apache-2.0"
 # Where scores are chances, the best threshold is half the F1. Real holes score a little low.
 _ROUND_THRESHOLD = 0.35
+_POLISH = Schedule(steps=5_000, learning_rate=1.3e-3)
 _ROUND_FINDER = recipes.ROUND_CARD.model_copy(update={"stages": [], "least_score": 0.2})
 
 
@@ -143,17 +146,22 @@ def circles_svm(
 def _round_model(
     name: str, schedule: Schedule, data: Path, out: Path, start: Path | None
 ) -> ModelCard:
-    """Train a finder in a folder inside `out`, unless that is done, and then its judge."""
+    """Train a finder, polish it, and train its judge. Finders are kept in folders inside `out`."""
     final = name == "round"
     earlier, left_out = ("round-base", ()) if final else ("round-start", LEFT_OUT)
     if start is None:
         sys.exit(f"{name} goes on from {earlier}: give that folder as START.")
-    finder = out / "finder"
-    if not (finder / CARD_FILE).exists():
-        finder.mkdir(exist_ok=True)
-        scenes = FINAL_SCENES if final else BASE_SCENES
-        source = harder_source(data, schedule.seed, Detector(start, 1), left_out, scenes)
-        _round_finder(source, schedule, data, finder, start)
+    finder = start / "finder" if final else start
+    polish = replace(_POLISH, seed=schedule.seed + 2)
+    for folder, scenes, steps in (
+        (out / "finder", FINAL_SCENES if final else BASE_SCENES, schedule),
+        (out / "polished", POLISH_SCENES, polish),
+    ):
+        if not (folder / CARD_FILE).exists():
+            folder.mkdir(exist_ok=True)
+            source = harder_source(data, steps.seed, Detector(finder, 1), left_out, scenes)
+            _round_finder(source, steps, data, folder, finder)
+        finder = folder
 
     def write_weights(folder: Path) -> None:
         train_round_judge(finder, data, folder, start if final else None, _print_progress)

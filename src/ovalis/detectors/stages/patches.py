@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from ovalis.arrays import Array, Floats, Pixels
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.runtime import Network
 from ovalis.errors import OvalisError
-from ovalis.jit import kernel
+from ovalis.jit import Indices, Matrix32, Vector, loop
 from ovalis.pixels import MID_GREY
 
 PATCH_NETWORK_FILE = "patches.onnx"
 PATCH = 32
 """A patch's side in pixels."""
+_AREA = PATCH * PATCH
 LOOK_LENGTH = 16
 SAME_KIND_LOGIT = 3.0
 """Two looks are of one kind with the logit of this less their squared distance."""
@@ -88,33 +89,33 @@ def cut_patches(picture: Picture, params: Floats) -> tuple[Pixels, Floats]:
 
     Each is stretched so that its outline is the same circle. Beyond the border lies mid-grey.
     """
-    patches, contrast = np.empty((len(params), PATCH**2 * 4), np.uint8), np.empty(len(params))
+    patches, contrast = np.empty((len(params), _AREA * 4), np.uint8), np.empty(len(params))
     cx, cy, a, b, theta = params.T
     halvings = np.ceil(np.log2(np.sqrt(a * b) / _PATCH_RADIUS / _LONGEST_STEP)).clip(0).astype(int)
     # The symmetric matrix that maps the unit circle to the ellipse, so nothing is turned.
     stretch, shear = (a - b) / 2 * np.cos(2 * theta), (a - b) / 2 * np.sin(2 * theta)
     terms = cx + 0.5, cy + 0.5, (a + b) / 2 + stretch, shear, (a + b) / 2 - stretch
     frames = (np.column_stack(terms) * 0.5 ** halvings[:, None]).astype(np.float32)
-    places, values = np.empty((3, PATCH**2), np.int32), np.empty(PATCH**2 * 4, np.int32)
+    places, values = np.empty((3, _AREA), np.int32), np.empty(_AREA * 4, np.int32)
     for count in set(halvings.tolist()):
         level = picture.halved(count)
         rows = np.flatnonzero(halvings == count)
         height, width = level.shape[:2]
-        _cut(level.reshape(-1), height, width, frames, rows, places, values, patches, contrast)
+        _cut(level.ravel(), height, width, frames, rows, places, values, patches, contrast)
     return patches.reshape(-1, PATCH, PATCH, 4), contrast
 
 
-@kernel
+@loop
 def _cut(
-    level: Pixels,
+    level: Annotated[Pixels, np.uint8, 1],
     height: int,
     width: int,
-    frames: Array,
-    rows: Array,
-    places: Array,
-    values: Array,
-    patches: Pixels,
-    contrast: Floats,
+    frames: Matrix32,
+    rows: Indices,
+    places: Annotated[Array, np.int32, 2],
+    values: Annotated[Array, np.int32, 1],
+    patches: Annotated[Pixels, np.uint8, 2],
+    contrast: Vector,
 ) -> None:
     """`places` and `values` are scratch space. Places are in 64ths of a pixel."""
     channels = len(level) // (height * width)
@@ -123,12 +124,12 @@ def _cut(
     for row in rows:
         cx, cy = frames[row, 0] - np.float32(0.5), frames[row, 1] - np.float32(0.5)
         xx, xy, yy = frames[row, 2], frames[row, 3], frames[row, 4]
-        for k in range(PATCH**2):
+        for k in range(_AREA):
             u, v = _ACROSS[k], _DOWN[k]
             x, y = cx + xx * u + xy * v, cy + xy * u + yy * v
             places[0, k], places[1, k] = x * np.float32(64), y * np.float32(64)
             places[2, k] = (x >= 0) & (x < width - 1) & (y >= 0) & (y < height - 1)
-        for k in range(PATCH**2):
+        for k in range(_AREA):
             values[4 * k] = values[4 * k + 1] = values[4 * k + 2] = values[4 * k + 3] = -1
             if places[2, k]:
                 right, down = places[0, k] & 63, places[1, k] & 63
@@ -139,7 +140,7 @@ def _cut(
                     values[4 * k + channel] = (64 - down) * upper + down * lower
                     at += next_channel
         total = squares = count = np.float32(0)
-        for k in range(PATCH**2 * 4):
+        for k in range(_AREA * 4):
             value = np.float32(values[k]) * np.float32(1 / 4096) - np.float32(MID_GREY)
             seen = np.float32(values[k] >= 0)
             total += seen * value
@@ -152,7 +153,7 @@ def _cut(
             np.float32(gain / 4096),
             np.float32(MID_GREY + 0.5 - gain * (mean + MID_GREY)),
         )
-        for k in range(PATCH**2 * 4):
+        for k in range(_AREA * 4):
             shown = np.int32(offset + slope * np.float32(values[k]))
             clipped = 0 if shown < 0 else 255 if shown > 255 else shown
             patches[row, k] = clipped if values[k] >= 0 else MID_GREY

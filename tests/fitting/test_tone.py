@@ -70,6 +70,25 @@ def test_a_second_edge_is_not_taken_for_a_curve(width, fill):
     assert fit.diameter == pytest.approx(120, abs=0.1)
 
 
+@pytest.mark.parametrize("quality", [None, 85])
+@pytest.mark.parametrize("wall", [0.35, 0.5])
+@pytest.mark.parametrize("lean", [1.5, 2.5])
+def test_a_wall_is_not_taken_for_a_curve(lean, wall, quality):
+    rim = discs(HOLES, (160, 160), 0, 1, 0.9, noise=0)
+    floor = discs(HOLES + lean * np.array([0.6, 0.8, 0]), (160, 160), 0, 1, 0.9, noise=0)
+    walled = lambda light: light + 0.8 * wall * (rim - floor).clip(0)  # noqa: E731
+    picture = photograph(walled, False, 0.9, quality=quality)
+    found, stated = ovalis.detect(picture), ovalis.detect(picture, gamma=1)
+    assert found.diameter == pytest.approx(stated.diameter, abs=0.02)
+
+
+@pytest.mark.parametrize("bright", [False, True])
+@pytest.mark.parametrize("quality", [80, 90])
+def test_jpeg_on_a_sharp_linear_edge_is_not_taken_for_a_curve(quality, bright):
+    fit = ovalis.refine(photograph(np.asarray, bright, 0.7, quality=quality), ROUGH)
+    assert fit.diameter == pytest.approx(48, abs=0.06)
+
+
 def test_a_drawing_in_pure_white_and_black_is_not_taken_for_clipped():
     fit = ovalis.refine(discs(HOLES, (160, 160), 255, 0).round().astype(np.uint8), ROUGH)
     assert fit.diameter == pytest.approx(48, abs=0.03)

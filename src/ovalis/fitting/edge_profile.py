@@ -51,6 +51,11 @@ _SUMS = 6  # of each bin
 SMOOTHED_BINS = 4  # each residual is the mean of so many
 _SECTORS = 24
 _FLAWED_SECTOR = 2.5  # times the median sector's variance about the profile
+_SECTOR_X, _SECTOR_Y = (
+    wave(2 * np.pi * np.arange(_SECTORS) / _SECTORS) for wave in (np.cos, np.sin)
+)
+_NEAR_BLURS = 2.0  # a softer edge differs within this distance, and uneven light as far again ...
+_NEAR_SHARE = 0.61  # ... where a Gaussian step has this share of its height within that distance
 _MOST_STEPS = 16
 _SETTLED = 0.01  # the share of the misfit that a step must remove
 _NUDGE = 1e-4  # of a term, for its derivative
@@ -70,6 +75,11 @@ class Profile(NamedTuple):
     """The same on each side alone."""
     curvature: float
     """Of the outline, in 1 / px."""
+    lopsidedness: float
+    """How much softer the edge is on one side of the outline, as where a hole shows its wall.
+
+    It is the brightness by which that side's slope departs from the mean, near the edge.
+    """
 
 
 @kernel
@@ -107,7 +117,7 @@ def mean_profile(grey: Array, frame: Floats, blur: float, white: float) -> Profi
     reach = _REACH_BLURS * blur + _REACH_PX
     per_px = _BINS / (2 * reach)
     for _ in range(2):
-        profile = _profile_within(grey, frame, reach, per_px, white)
+        profile = _profile_within(grey, frame, blur, reach, per_px, white)
         values, back = profile.value, int(_END_BLURS * blur * per_px) + 1
         if len(values) <= 2 * back:
             break
@@ -123,7 +133,7 @@ def mean_profile(grey: Array, frame: Floats, blur: float, white: float) -> Profi
 
 @kernel
 def _profile_within(
-    grey: Array, frame: Floats, reach: float, per_px: float, white: float
+    grey: Array, frame: Floats, blur: float, reach: float, per_px: float, white: float
 ) -> Profile:
     """The profile up to `reach` pixels each way, without the sectors that a burr or scratch spoils."""
     a, b = semi_axes(frame)
@@ -132,16 +142,25 @@ def _profile_within(
     count = gather_band(grey, frame, inward, reach, _SECTORS, band)
     sums, kept = np.zeros((_SUMS, int((inward + reach) * per_px) + 1)), np.ones(_SECTORS)
     _sum_bins(band[:count], inward, per_px, kept, sums)
-    misfit, sizes = np.zeros(_SECTORS), np.zeros(_SECTORS)
+    misfit, sizes, steeper = np.zeros(_SECTORS), np.zeros(_SECTORS), np.zeros(_SECTORS)
     for row in range(count):
         k, sector = int((band[row, DISTANCE] + inward) * per_px), int(band[row, SECTOR])
-        misfit[sector] += (band[row, VALUE] - sums[_VALUES, k] / sums[_PIXELS, k]) ** 2
+        left = band[row, VALUE] - sums[_VALUES, k] / sums[_PIXELS, k]
+        misfit[sector] += left * left
         sizes[sector] += 1
+        away = abs(band[row, DISTANCE]) / (_NEAR_BLURS * blur)
+        weight = 1.0 if away < 1 else -_NEAR_SHARE if away < 2 else 0.0
+        steeper[sector] += left * (weight if band[row, DISTANCE] > 0 else -weight)
     for sector in range(_SECTORS):
         misfit[sector] /= sizes[sector] + 1e-9
     limit = _FLAWED_SECTOR * median(misfit.copy(), _SECTORS)
+    lean_x = lean_y = 0.0
     for sector in range(_SECTORS):
         kept[sector] = misfit[sector] <= limit
+        lean_x += kept[sector] * steeper[sector] * _SECTOR_X[sector]
+        lean_y += kept[sector] * steeper[sector] * _SECTOR_Y[sector]
+    near_pixels = math.pi * (a + b) * _NEAR_BLURS * blur  # on each side of the edge
+    lean = math.sqrt(lean_x * lean_x + lean_y * lean_y) / (near_pixels * white)
     _sum_bins(band[:count], inward, per_px, kept, sums)
 
     bins, variances = 0, np.zeros(sums.shape[1])
@@ -161,7 +180,9 @@ def _profile_within(
     inner = median(variances[:side].copy(), side)
     outer = median(variances[bins - side :].copy(), side)
     noise = (inner + outer) / 2
-    return Profile(distances[:bins], values[:bins], pixels[:bins], noise, inner, outer, 2 / (a + b))
+    return Profile(
+        distances[:bins], values[:bins], pixels[:bins], noise, inner, outer, 2 / (a + b), lean
+    )
 
 
 @kernel

@@ -7,6 +7,7 @@ Curves are numbered as in `edge_profile`. Constants with no stated source are em
 
 import math
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,14 @@ _ODD_ONE_OUT = (
     6  # times the best sample's noise or misfit; such an edge is not just the camera's work
 )
 _ROUGH = (3, 15)  # times the misfit of a real lens: from a clean edge to a rough one
-_MISFIT_FREEDOM = 8  # the number of independent ways in which a profile departs from the model
+_CURVE_FREEDOM = 48  # one part in this many of a clean edge's misfit looks like a tone curve ...
+_CLIPPED_FREEDOM = 8  # ... and like another exposure
+
+# A wall, a bevel or a shadow can mimic any camera. Each range runs from edges that surely show
+# the camera to edges that show only the part.
+_LOPSIDED = (0.011, 0.022)  # of the contrast
+_RAGGED = (0.1, 0.2)  # px of residual
+_UNEXPLAINED = (1.5, 3)  # the best camera's misfit beyond noise, over that between linear and sRGB
 
 _DIRECTIONS = np.array([np.cos(np.arange(12)), np.sin(np.arange(12))])  # unevenly round a circle
 
@@ -59,10 +67,8 @@ _DIRECTIONS = np.array([np.cos(np.arange(12)), np.sin(np.arange(12))])  # uneven
 _CURVES = np.arange(-8, 41) / 20
 _USUAL_ODDS = (0.55, 0.35)  # of a linear camera and an sRGB one; other curves share the rest
 _JPEG_ODDS = 11  # the factor for sRGB in a JPEG, whose standard has that curve
-_JPEG_LIFT = (
-    (0.8, 1.4),
-    (0.14, 0.03),
-)  # blurs in px, and the curve that a linear edge seems to have
+_JPEG_BLURS = (0.75, 1.2)  # px, at which JPEG can make a linear edge seem to have ...
+_JPEG_LIFT = (0.2, 0.1)  # ... this curve
 _JPEG_RINGING = 1.7  # the factor by which its ringing can raise one side's noise
 _STATED_ODDS = 0.95  # of the curve that a file or a spec states
 _OTHER_CURVES = 0.3  # their standard deviation about sRGB
@@ -185,16 +191,21 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     suspects = _samples(grey, edges, sides != 0, white, _FEWEST_SAMPLES)
     cut = [sample for sample in suspects if sample.clipped]
     jpeg = jpeg_sign(grey, _points_on(edges))
+    expected = _expected_curves(gamma)
     clipping = (0.0, 0.0) if suspects else _UNREAD_CLIPPING
     if cut:
-        clipping = _weigh_exposures(
-            cut, _expected_curves(clear, gamma, jpeg)[_nearest_curve(LINEAR)]
-        )
+        hinted = _with_hints(expected, clear, jpeg)
+        chances = expected + _trust(clear or cut, edges) * (hinted - expected)
+        clipping = _weigh_exposures(cut, chances[_nearest_curve(LINEAR)])
     clear += [sample for sample in suspects if not (sample.clipped and any(clipping))]
-    chances, gain, overshoot = _expected_curves(clear, gamma, jpeg), 1.0, 0.0
+    trust = _trust(clear or cut, edges)
+    chances, gain, overshoot = _with_hints(expected, clear, jpeg), 1.0, 0.0
     if clear:
-        chances, gain, overshoot = _weigh_curves(clear, chances, jpeg)
-    curve = _mean_quantile(_CURVES, chances, _MIDDLE)
+        chances, gain, overshoot, unexplained = _weigh_curves(clear, chances, jpeg)
+        trust *= _falling(unexplained, _UNEXPLAINED)
+    shown, usual = (_mean_quantile(_CURVES, own, _MIDDLE) for own in (chances, expected))
+    curve, gain = usual + trust * (shown - usual), 1 + trust * (gain - 1)
+    chances = expected + trust * (chances - expected)
     curve_error = _mean_quantile(np.abs(_CURVES - curve), chances, _TWO_ERRORS) / 2
     return Tone(white, curve, curve_error, gain, overshoot, *clipping)
 
@@ -274,40 +285,56 @@ def _mean_quantile(values: Floats, chances: Floats, levels: tuple[float, float])
     return round(float(np.average(values[order], weights=shares)), 3)
 
 
-def _expected_curves(samples: list[_Sample], gamma: float | None, jpeg: float) -> Floats:
-    """The probability of each of `_CURVES`, before the profiles' shapes are weighed."""
+def _falling(value: float, between: tuple[float, float]) -> float:
+    return float(np.interp(value, between, (1, 0)))
+
+
+def _trust(samples: list[_Sample], edges: Edges) -> float:
+    """From 0 to 1, how far these edges are the camera's work, which is the same in every direction."""
+    leans = [own.profile.lopsidedness / (abs(own.outside - own.inside) + 1e-12) for own in samples]
+    smoothest = sorted(edges.residual.tolist())[:_FEWEST_SAMPLES]
+    return _falling(median(leans or [0]), _LOPSIDED) * _falling(median(smoothest or [0]), _RAGGED)
+
+
+def _expected_curves(gamma: float | None) -> Floats:
+    """The probability of each of `_CURVES`, before the picture is looked at."""
     odds = np.exp(-(((_CURVES - SRGB) / _OTHER_CURVES) ** 2) / 2)
     odds *= (1 - sum(_USUAL_ODDS)) / odds.sum()
     odds[[_nearest_curve(LINEAR), _nearest_curve(SRGB)]] += _USUAL_ODDS
-    odds[_nearest_curve(SRGB)] *= _JPEG_ODDS**jpeg
-    # Light is noisier where there is more of it, so noisy shadows have been lifted by a curve.
-    dark, bright = _side_noises(samples)
-    if bright > 0:
-        lifted = np.interp(dark / bright / _JPEG_RINGING**jpeg, _NOISY_SHADOWS, (0, 1))
-        odds[_nearest_curve(LINEAR)] /= _NOISY_SHADOWS_ODDS**lifted
-    odds /= odds.sum()
     if gamma is not None:
         odds *= 1 - _STATED_ODDS
         odds[_nearest_curve((gamma - 1) / (_SRGB_GAMMA - 1))] += _STATED_ODDS
     return odds
 
 
-def _likelihoods(misfits: Floats, samples: list[_Sample]) -> Floats:
+def _with_hints(expected: Floats, samples: list[_Sample], jpeg: float) -> Floats:
+    """The probability of each of `_CURVES`, given the picture's compression and its noise."""
+    odds = expected.copy()
+    odds[_nearest_curve(SRGB)] *= _JPEG_ODDS**jpeg
+    # Light is noisier where there is more of it, so noisy shadows have been lifted by a curve.
+    dark, bright = _side_noises(samples)
+    if bright > 0:
+        lifted = np.interp(dark / bright / _JPEG_RINGING**jpeg, _NOISY_SHADOWS, (0, 1))
+        odds[_nearest_curve(LINEAR)] /= _NOISY_SHADOWS_ODDS**lifted
+    return np.asarray(odds / odds.sum())
+
+
+def _likelihoods(misfits: Floats, samples: list[_Sample], freedom: float) -> Floats:
     """Of some models, relative to the best, from their misfits summed over the samples."""
     from_noise = sum(noise_misfit(sample.profile) for sample in samples)
     floor = sum(least_misfit(own.profile, own.outside - own.inside) for own in samples)
     # Like holes misfit alike, so what noise does not explain does not average out.
     unexplained = max(misfits.min(), floor) - from_noise
     # A rough edge is shaped by the part, by a bevel or a shadow, which can mimic any camera.
-    freedom = np.interp(unexplained / (floor - from_noise + 1e-30), _ROUGH, (_MISFIT_FREEDOM, 0.5))
+    freedom = np.interp(unexplained / (floor - from_noise + 1e-30), _ROUGH, (freedom, 0.5))
     variance = np.mean([own.profile.noise for own in samples]) + unexplained / freedom
     return np.asarray(np.exp((misfits.min() - misfits) / (2 * variance)))
 
 
 def _weigh_curves(
     samples: list[_Sample], expected: Floats, jpeg: float
-) -> tuple[Floats, float, float]:
-    """The probability of each of `_CURVES`, and the `gain` and the `overshoot` of a `Tone`."""
+) -> tuple[Floats, float, float, float]:
+    """The probability of each of `_CURVES`, a `Tone`'s `gain` and `overshoot`, and `_UNEXPLAINED`."""
     trials: list[CurveTrials] = []
     # More samples average noise away, but not a misfit that they share.
     while len(trials) < len(samples) and sum(own.rough for own in trials) < _FEWEST_SAMPLES:
@@ -316,13 +343,13 @@ def _weigh_curves(
     samples = [own for own, trial in zip(samples, trials, strict=False) if trial.excess <= most]
     trials = [trial for trial in trials if trial.excess <= most]
     linear, pull, stiffness, shifts = np.array([trial[:4] for trial in trials]).swapaxes(0, 1)
-    # JPEG skews a sharp linear edge a little way towards sRGB, and leaves an sRGB edge as it is.
-    lift = jpeg * np.interp(samples[0].blur, *_JPEG_LIFT)
+    # JPEG skews a sharp linear edge some way towards sRGB, and leaves an sRGB edge as it is.
+    lift = jpeg * np.interp(samples[0].blur, _JPEG_BLURS, _JPEG_LIFT)
     t = (_CURVES + lift * (SRGB - _CURVES).clip(0, 1))[:, None]
     misfits = linear.sum(axis=0) - 2 * t * pull.sum(axis=0) + t * t * stiffness.sum(axis=0)
     if samples[0].blur < _IN_FOCUS:  # there, JPEG's rounding of an edge would pass for defocus
         misfits[:, DEFOCUSED_LENS] += jpeg * (misfits[:, 0] - misfits[:, DEFOCUSED_LENS])
-    chances = _likelihoods(misfits, samples) * expected[:, None] * _LENS_ODDS
+    chances = _likelihoods(misfits, samples, _CURVE_FREEDOM) * expected[:, None] * _LENS_ODDS
     chances /= chances.sum()
     lenses = chances.sum(axis=0)
 
@@ -335,7 +362,11 @@ def _weigh_curves(
     ratios = shifts @ lenses / (foreseen + 1e-12)
     ratios = ratios.clip(_LEAST_GAIN, _MOST_GAIN + _GAIN_PER_OVERSHOOT * overshoot)
     gain = (weights @ ratios + 1) / (weights.sum() + 1)
-    return chances.sum(axis=1), float(gain), float(overshoot * (overshoot > _LEAST_OVERSHOOT))
+    overshoot *= overshoot > _LEAST_OVERSHOOT
+    best = np.minimum(linear.sum(axis=0), (linear - 2 * pull + stiffness).sum(axis=0))
+    unexplained = best.min() - sum(noise_misfit(own.profile) for own in samples)
+    unexplained /= stiffness[:, best.argmin()].sum() + 1e-30
+    return chances.sum(axis=1), float(gain), float(overshoot), float(unexplained)
 
 
 def _weigh_exposures(samples: list[_Sample], linear: float) -> tuple[float, float]:
@@ -347,7 +378,7 @@ def _weigh_exposures(samples: list[_Sample], linear: float) -> tuple[float, floa
         own = try_exposures(*sample, model.OUTSIDE if outward > 0 else model.INSIDE)
         misfits += own[0]
         shifts += own[1] * outward / sample.blur / len(samples)
-    likelihoods = _likelihoods(misfits, samples)
+    likelihoods = _likelihoods(misfits, samples, _CLIPPED_FREEDOM)
     # A drawing has no noise to lose, and light that only just reaches the limit keeps a third of it.
     kept, other = sorted(_side_noises(samples))
     fits_unclipped = likelihoods[0, 0] > _FITS_UNCLIPPED

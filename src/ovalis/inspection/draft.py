@@ -26,13 +26,15 @@ from ovalis.inspection.candidates import (
     trial_spec,
     with_bores,
 )
+from ovalis.inspection.look_draft import moved_look, record_looks, shows_flaws
 from ovalis.inspection.readings import Readings, take_readings
 from ovalis.inspection.rough import rough_depths, rough_lines, with_rough_stretches
 from ovalis.inspection.scene import Scene
 from ovalis.inspection.slots import Slots
-from ovalis.inspection.spec import HoleSpec, Spec
+from ovalis.inspection.spec import HoleSpec, LookSpec, Spec
 from ovalis.inspection.tolerances import Observed, rounded
 from ovalis.io.images import ImageLike
+from ovalis.limits import MAX_SETTINGS_BYTES
 
 _COPIES = 5
 _COPIES_IF_ROUGH = 10
@@ -120,7 +122,8 @@ def make_draft(
         gamma=gamma,
         holes=[HoleSpec(diameter=1, tolerance=1, count=1)],
     )
-    candidates, left_out = choose(found, first.picture.grey.shape, filters.get("rims") != "outer")
+    bores = filters.get("rims") != "outer"
+    candidates, left_out = choose(found, first.picture.grey.shape, bores)
     if candidates:
         readings = take_readings(first, Slots.of(trial_spec(base, candidates, first)))
         candidates = with_bores(candidates, readings)
@@ -130,23 +133,31 @@ def make_draft(
     scenes += [trials.moved_copy(first, detector, number, rng) for number in range(copies)]
 
     # Dropping a rim changes what the others are compared with, so each time all are tried again.
+    watched: list[LookSpec] = []
     while candidates:
         trial = trial_spec(base, candidates, first)
         pictures = _readings(scenes, trial, _STRICTNESS)
         _check_same_part(pictures[:parts], images)
         depths = rough_depths(pictures)
         reasons = trials.why_unfit(pictures, parts, depths.max(axis=2) > 0)
-        before, candidates = (
-            [own.plain for own in candidates],
-            trials.still_plain(candidates, pictures),
+        before, candidates = candidates, trials.still_plain(candidates, pictures)
+        settled = not any(reasons) and all(
+            old.plain == new.plain for old, new in zip(before, candidates, strict=True)
         )
-        if not any(reasons) and before == [own.plain for own in candidates]:
-            if depths.any() and (len(candidates) > 1 or trial.ignore):  # one hole shows no turn
+        shows_turn = len(candidates) > 1 or bool(trial.ignore)  # one hole alone does not
+        looks = record_looks(pictures, parts) if settled and shows_turn and bores else {}
+        blind = [slot for slot, look in looks.items() if not shows_flaws(look)]
+        reasons[blind] = trials.BLIND
+        has_other_rim = ~np.roll(pictures[0].slots.is_hole, -1)
+        watched += [looks[slot] for slot in blind if not has_other_rim[slot]]
+        if settled and not blind:
+            if depths.any() and shows_turn:
                 rough = with_rough_stretches(trial, depths, float(np.median(pictures[0].pixel)))
                 pictures = _readings(scenes, rough, _STRICTNESS)
             spec, middle = _finished(base, pictures, parts, detector, filters.get("region"))
             checks = _readings(scenes[: parts + 2], spec, 0.0)
             if not any(reasons := trials.why_failing(checks, pictures[0], middle)):
+                spec = _with_looks(spec, [*looks.values(), *watched], middle)
                 gauged = checks[0].outlines[checks[0].part == 0]
                 return Draft(spec, gauged, left_out, rough_lines(checks[0]))
         candidates, dropped = trials.without(candidates, reasons)
@@ -158,6 +169,17 @@ def make_draft(
 def _readings(scenes: list[Scene], spec: Spec, strictness: float) -> list[Readings]:
     slots = Slots.of(spec)
     return [take_readings(scene, slots, strictness) for scene in scenes]
+
+
+def _with_looks(spec: Spec, looks: list[LookSpec], middle: complex) -> Spec:
+    """The spec, whose origin is at `middle` of the first picture, with looks from that picture."""
+    spec = spec.model_copy(update={"looks": [moved_look(look, -middle) for look in looks]})
+    if looks and len(spec.to_toml()) > MAX_SETTINGS_BYTES:
+        raise OvalisError(
+            f"The pictures of {len(looks):,} holes that are not plain make too large a spec. "
+            "Choose fewer holes by region or diameter, or use a backlight."
+        )
+    return spec
 
 
 def _check_same_part(pictures: list[Readings], images: list[ImageLike]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ovalis.arrays import Bools, Floats, Ints
 from ovalis.inspection import trace
+from ovalis.inspection.looks import Change
 from ovalis.inspection.readings import Readings
 from ovalis.inspection.spec import CRACK, MIN_CONTRAST
 
@@ -118,6 +119,16 @@ def flaws_of(limits: Limits, row: int) -> list[Flaw]:
     if readings.beyond_area[row]:
         return [*flaws, _unmeasured(_BEYOND_AREA)]
     return [*flaws, *_size_flaws(limits, row, misshapen=bool(flaws))]
+
+
+def flaw_of_change(change: Change) -> Flaw:
+    """How a hole differs from its look."""
+    if change.blocked:
+        return Flaw("blocked", "blocked: the bore does not look like a good part's", change.points)
+    x, y = change.points.mean(axis=0) - change.centre
+    degrees = np.degrees(np.arctan2(y, x)) % 360
+    text = f"a chip or crack at {degrees:.0f} degrees, where a good part shows material"
+    return Flaw("chip", text, change.points)
 
 
 def _direction(readings: Readings, row: int, ray: int) -> float:

@@ -5,21 +5,31 @@ import numpy as np
 from ovalis.arrays import Floats, Ints
 from ovalis.gauging.millimetres import to_pixels
 from ovalis.geometry import Ellipses
+from ovalis.geometry.gaussian import mahalanobis
 from ovalis.geometry.rims import number_objects
 from ovalis.geometry.text import plain_values
 from ovalis.inspection import trace
-from ovalis.inspection.faults import Fault, Flaw, Limits, flaws_of
+from ovalis.inspection.faults import Fault, Flaw, Limits, flaw_of_change, flaws_of
+from ovalis.inspection.looks import Change, find_changes
 from ovalis.inspection.readings import Readings
 from ovalis.inspection.results import HoleResult, Part, Verdict
 
 EXTRA = "extra"
 """The name of a hole that the spec does not have."""
+_FORM_FAULTS = ("blocked", "burr", "chip", "crack", "polarity")  # each explains a changed look
 
 
 def judge(readings: Readings) -> Verdict:
     """Pass or fail each part."""
     limits, numbers = Limits(readings), _part_numbers(readings)
     flaws = {row: flaws_of(limits, row) for row in np.flatnonzero(limits.broken).tolist()}
+    ungauged: list[tuple[Change, Flaw]] = []
+    for change in find_changes(readings):
+        flaw = flaw_of_change(change)
+        if change.row is None:
+            ungauged.append((change, flaw))
+        elif not any(own.kind in _FORM_FAULTS for own in flaws.get(change.row, ())):
+            flaws.setdefault(change.row, []).append(flaw)
     holes = _outlines(readings, numbers)
     unit, extras = readings.slots.spec.unit, readings.scene.diameter[readings.extras].tolist()
     for row, diameter in enumerate(extras, len(readings.slot)):
@@ -41,6 +51,11 @@ def judge(readings: Readings) -> Verdict:
         }
         absent, absences, circles = _absent(readings, index, set(by_slot))
         faults += [Fault("missing", prefix + text) for text in absences]
+        for change, flaw in ungauged:
+            if change.part == index and not (mahalanobis(circles.params, change.centre) < 1).any():
+                x, y = change.centre
+                text = f"{prefix}ungauged hole at ({x:.0f}, {y:.0f}) px: {flaw.text}"
+                faults.append(Fault(flaw.kind, text))
         by_slot |= absent
         listed = [by_slot[slot] for slot in sorted(by_slot)]
         listed += [results[row] for row in rows if row >= len(readings.slot)]
@@ -48,6 +63,7 @@ def judge(readings: Readings) -> Verdict:
         parts.append(Part(number, faults, listed, bool(placement and placement.flipped)))
         missing.append(circles)
     stretches = [f.stretch for own in flaws.values() for f in own if f.stretch is not None]
+    stretches += [change.points for change, _ in ungauged]
     every_fault = [fault for part in parts for fault in part.faults]
     return Verdict(holes, every_fault, Ellipses.concatenate(missing), parts, stretches)
 

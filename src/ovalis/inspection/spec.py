@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from ovalis.arrays import Floats
 from ovalis.errors import OvalisError
 from ovalis.gauging.calibration import Calibration
 from ovalis.gauging.filters import Polarity
@@ -101,6 +103,27 @@ class CameraSpec(Strict):
     """From a master part: pixels by which a bright hole's diameter reads high, and their error."""
 
 
+class LookSpec(Strict):
+    """How a good hole that is not plain looks. A draft writes it."""
+
+    outline: tuple[float, float, Positive, Positive, float]
+    """The hole's x, y, semi-axes and angle, in the spec's coordinates."""
+    step: Positive
+    """From one sample of the picture to the next."""
+    white: Positive
+    """The brightness that the picture's 255 stands for."""
+    margin: NotNegative
+    """The least change that counts, as a share of `white`."""
+    picture: str = Field(repr=False)
+    """A JPEG in Base64."""
+
+    @property
+    def in_samples(self) -> Floats:
+        """The outline in the picture's samples, about its middle."""
+        _, _, a, b, theta = self.outline
+        return np.array([0, 0, a / self.step, b / self.step, theta])
+
+
 class Spec(Strict):
     """The holes that a good part has, and their tolerances. Lengths are in `unit`.
 
@@ -137,13 +160,14 @@ class Spec(Strict):
     """The corners of a polygon, outside which nothing is an extra hole."""
     camera: CameraSpec | None = None
     holes: Annotated[list[HoleSpec], Field(min_length=1)]
+    looks: Annotated[list[LookSpec], Field(max_length=MAX_HOLES)] = []
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if any(hole.positions for hole in self.holes) != (self.position_tolerance is not None):
             raise ValueError("positions and position_tolerance go together")
-        if (self.ignore or self.area) and self.position_tolerance is None:
-            raise ValueError("ignore and area move with the holes, so these need positions")
+        if (self.ignore or self.area or self.looks) and self.position_tolerance is None:
+            raise ValueError("ignore, area and looks move with the holes, so these need positions")
         edges = [
             edge for hole in self.holes if not hole.positions for edge in (hole, *hole.other_rims)
         ]

@@ -37,6 +37,7 @@ _NO_EDGE = "no clean edge"
 _UNSTEADY = "does not measure alike when the picture moves"
 _NOT_IN_ALL = "not measured on every part"
 _UNCALIBRATED = "beyond the calibrated area"
+BLIND = "a plug, a crack or a chip might not show on it"
 
 
 def moved_copy(scene: Scene, detector: Detector, number: int, rng: Generator) -> Scene:

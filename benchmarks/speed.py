@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 
 import ovalis
-from benchmarks.common import command, milliseconds, run_parts, table
+from benchmarks.common import command, knot_strips, milliseconds, run_parts, table
 from ovalis.arrays import Pixels
 from ovalis.io.images import decode_image, encode_image, write_image
 from ovalis.io.sets import read_set
@@ -171,9 +171,12 @@ def start_up(data: Path) -> None:
 
 
 def archive(data: Path) -> None:
-    frames = sorted((data / "knots/val/images").resolve().iterdir())
+    """Frames of 612x64, in folders of a thousand."""
 
     def rows(home: Path) -> Iterator[list[object]]:
+        for number, strip in enumerate(knot_strips(data)):
+            write_image(home / f"strips/{number}.jpg", strip)
+        frames = sorted((home / "strips").iterdir())
         for count in (1000, 10_000, 100_000):
             for k in range(count // 10 if count > 1000 else 0, count):
                 (folder := home / "frames" / f"{k // 1000:03}").mkdir(parents=True, exist_ok=True)

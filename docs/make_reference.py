@@ -10,6 +10,7 @@ from typing import Any
 
 import ovalis
 from ovalis.batch.detect import detect_files
+from ovalis.batch.inspect import inspect_files
 from ovalis.geometry.columns import COLUMNS
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -24,7 +25,7 @@ def reference() -> str:
         "[conventions](conventions.md).",
         "## Columns",
         "The results CSV, the JSON and `Ellipses` have these fields. A file also has `image`: the "
-        "path below the\nfolder that holds all the inputs, where `stack.tif#2` is a second page.",
+        "path below the\nfolder that holds all the inputs, where `stack.tif#2` is a second page or frame.",
         _column_table(),
     ]
     for name, thing in public_things():
@@ -39,6 +40,7 @@ def public_things() -> Iterator[tuple[str, Any]]:
     }
     things |= {f"ovalis.lumber.{n}": getattr(ovalis.lumber, n) for n in ovalis.lumber.__all__}
     things["ovalis.batch.detect.detect_files"] = detect_files
+    things["ovalis.batch.inspect.inspect_files"] = inspect_files
     for name, thing in things.items():
         yield name, thing
         for member, value in vars(thing).items() if inspect.isclass(thing) else ():

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ovalis.inspection.calibrate import calibrate
     from ovalis.inspection.spec import Spec
     from ovalis.inspection.verdict import inspect
+    from ovalis.io.inputs import read_frames
     from ovalis.io.sets import read_set
     from ovalis.training.teach import train
 
@@ -34,6 +35,7 @@ __all__ = [
     "inspect",
     "load",
     "lumber",
+    "read_frames",
     "read_set",
     "refine",
     "train",
@@ -48,6 +50,7 @@ _HOMES = {
     "calibrate": "inspection.calibrate",
     "evaluate": "evaluation",
     "inspect": "inspection.verdict",
+    "read_frames": "io.inputs",
     "read_set": "io.sets",
     "train": "training.teach",
 }

@@ -1,4 +1,4 @@
-"""The one exception that means "the input is at fault, not the program"."""
+"""The exceptions that mean "the input is at fault, not the program"."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 class OvalisError(ValueError):
     """Bad input or usage. The message names the cause and is fit to show to a user."""
+
+
+class DroppedFrameError(OvalisError):
+    """A live frame was gone before there was time for it."""
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,7 @@ def measure_boards(
     overwrite: bool = False,
     cluster: str | None = None,
     on_outcome: OnOutcome | None = None,
+    stop: threading.Event | None = None,
     **options: Any,
 ) -> Journal:
     """Find and measure the knots of one board or a folder of boards, as `ovalis board` does.
@@ -57,6 +59,7 @@ def measure_boards(
         overwrite: whether to replace an unfinished run, or files that are not reports.
         cluster: the address of a Dask scheduler.
         on_outcome: called with each outcome, the number of boards done and the number expected.
+        stop: an event that ends the run with whole outputs, from another thread or `on_outcome`.
         **options: those of `ovalis.lumber.read_board`: `size` as width and thickness and
             `length`, in millimetres, `mm_per_px` along and across, and `frames`. They hold
             for every board.
@@ -107,6 +110,7 @@ def measure_boards(
         overwrite=overwrite,
         cluster=cluster,
         on_outcome=on_outcome,
+        stop=stop,
     )
 
 

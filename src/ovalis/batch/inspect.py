@@ -3,9 +3,10 @@
 import itertools
 import json
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from ovalis.api import Detector
 from ovalis.batch.journal import Journal, journal_beside
 from ovalis.batch.model import Model
+from ovalis.batch.rehearsal import rehearse
 from ovalis.batch.run import run_task
 from ovalis.batch.streams import CsvTable, JsonList, OptionalPath, Stream, absolute
 from ovalis.batch.task import OnOutcome, Outcome
@@ -25,10 +27,10 @@ from ovalis.inspection.results import HoleResult, Part
 from ovalis.inspection.spec import Spec
 from ovalis.inspection.verdict import inspect, spec_scale
 from ovalis.io.files import protect_inputs, write_text
-from ovalis.io.frames import Frame, Frames
+from ovalis.io.frames import Frame
 from ovalis.io.images import write_image
+from ovalis.io.inputs import open_frames
 from ovalis.io.overwriting import ResultFile
-from ovalis.io.tone import stated_gamma
 
 _SUMMARY_COLUMNS = (
     "image",
@@ -54,16 +56,19 @@ def inspect_files(
     summary: OptionalPath = None,
     stats: OptionalPath = None,
     draw: OptionalPath = None,
+    watch: bool = False,
     jobs: int | None = None,
     resume: bool = False,
     overwrite: bool = False,
     cluster: str | None = None,
     on_outcome: OnOutcome | None = None,
+    stop: threading.Event | None = None,
 ) -> Journal:
     """Pass or fail the parts in every frame of some files and folders, as `ovalis inspect` does.
 
     Args:
-        paths: image files, and folders that are searched at every depth.
+        paths: image and video files, and folders that are searched at every depth; or one camera,
+            as in "camera:0".
         spec: what a good part looks like, or the path of its TOML file.
         model: a shipped model's name, or a model folder.
         scale: millimetres per pixel, or a `Calibration`; by default the spec's own.
@@ -73,15 +78,17 @@ def inspect_files(
         summary: a CSV file for a row for each part, and for each frame that could not be read.
         stats: a CSV file for each hole's mean, spread and Cpk over the run.
         draw: a folder for overlays.
+        watch: whether to go on taking the folders' files as they arrive, until `stop`.
         jobs: the number of cores to use; by default all.
         resume: whether to go on with a stopped run that had the same outputs, spec and scale.
         overwrite: whether to replace files that are not finished results of this function.
         cluster: the address of a Dask scheduler.
         on_outcome: called with each outcome, the number of frames done and the number expected.
+        stop: an event that ends the run with whole outputs, from another thread or `on_outcome`.
 
     Returns:
         The run's totals: `done` frames, of which `counts["passed"]` passed, `counts["failed"]`
-        failed and `failures` could not be inspected.
+        failed and `failures` could not be inspected, `dropped` of them because they came too fast.
 
     Example:
         >>> import tempfile, numpy as np
@@ -91,8 +98,9 @@ def inspect_files(
         ...     inspect_files([folder], spec).counts
         {'passed': 0, 'failed': 1}
     """
-    frames = Frames(paths)
     csv, json, summary, stats, draw = map(absolute, (csv, json, summary, stats, draw))
+    journal_path = journal_beside(csv, json, summary, draw and draw / "overlays")
+    frames = open_frames(paths, watch, journal_path)
     settings_files = [Path(master)] if master else []
     if not isinstance(spec, Spec):
         settings_files.append(Path(spec))
@@ -102,17 +110,22 @@ def inspect_files(
     chosen, scale = Model.find(model), spec_scale(spec, scale)
     inputs = itertools.chain(settings_files, frames.paths(), [chosen.card_path])
     protect_inputs([csv, json, summary, stats], inputs)
-    if stats and resume and not csv:
-        raise OvalisError("--stats can go on after --resume only if the run has --csv too")
+    if stats and (resume or frames.live) and not csv:
+        raise OvalisError(
+            "--stats can go on after a restart or --resume only if the run has --csv too"
+        )
     if master:
         spec = with_master(spec, master, chosen.load(1), scale)
 
     with ExitStack() as stack:
-        journal_path = journal_beside(csv, json, summary, draw and draw / "overlays")
-        if stats:
-            stack.enter_context(ResultFile(stats, "inspect stats", ".csv").writing(overwrite))
+        stats_file = stats and ResultFile(stats, "inspect stats", ".csv")
+        if stats_file:
+            stats_file.check(overwrite)
             csv = csv or Path(stack.enter_context(TemporaryDirectory()), "holes.csv")
-        task = InspectTask(frames.root, chosen, spec, scale, csv, json, summary, draw)
+        task = InspectTask(
+            frames.root, chosen, spec, scale, csv, json, summary, draw, frames.clocks
+        )
+        rehearse(replace(task, draw=None), frames)
         journal = run_task(
             task,
             frames,
@@ -122,9 +135,11 @@ def inspect_files(
             overwrite=overwrite,
             cluster=cluster,
             on_outcome=on_outcome,
+            stop=stop,
         )
-        if stats and csv:
-            write_text(stats, format_rows([Capability._fields, *capabilities(csv)]))
+        if stats_file and csv and journal.lengths:
+            write_text(stats_file.path, format_rows([Capability._fields, *capabilities(csv)]))
+            stats_file.mark_finished()
     return journal
 
 
@@ -141,6 +156,8 @@ class InspectTask:
     json: Path | None
     summary: Path | None
     draw: Path | None
+    clocks: tuple[str, ...] = ()
+    """The times that the summary and the JSON give for each frame."""
 
     def settings(self) -> Mapping[str, object]:
         """The folders, the spec and the scale."""
@@ -154,13 +171,13 @@ class InspectTask:
         if self.json:
             streams["json"] = JsonList(self.json, "parts")
         if self.summary:
-            streams["summary"] = CsvTable(self.summary, _SUMMARY_COLUMNS)
+            streams["summary"] = CsvTable(self.summary, [*_SUMMARY_COLUMNS, *self.clocks])
         return streams
 
     def process(self, unit: Frame, detector: Detector) -> Outcome:
         """Inspect one frame, and save its overlay."""
         pixels = unit.read()
-        verdict = inspect(pixels, self.spec, detector, self.scale, gamma=stated_gamma(unit.place))
+        verdict = inspect(pixels, self.spec, detector, self.scale, gamma=unit.gamma())
         if self.draw:
             write_image(unit.overlay_path(self.draw), verdict.overlay(pixels))
         lines = [f"{unit.name}: {_word(verdict.passed)}"]
@@ -168,7 +185,7 @@ class InspectTask:
             if len(verdict.parts) > 1:
                 lines.append(f"  part {part.number}: {_word(part.passed)}")
             lines += [f"  {fault.message}" for fault in part.faults]
-        entries = {}
+        entries, clocks = {}, unit.clock_cells(self.clocks)
         if self.csv:
             entries["csv"] = format_rows(
                 [unit.name, part.number, *hole, self.spec.unit]
@@ -176,19 +193,22 @@ class InspectTask:
                 for hole in part.holes
             )
         if self.json:
-            entries["json"] = json.dumps({"image": unit.name, **verdict.to_record()})
+            entries["json"] = json.dumps({"image": unit.name, **verdict.to_record(), **clocks})
         if self.summary:
-            entries["summary"] = format_rows(_summary_row(unit, part) for part in verdict.parts)
+            entries["summary"] = format_rows(
+                [*_summary_row(unit, part), *clocks.values()] for part in verdict.parts
+            )
         counts = {"passed": int(verdict.passed), "failed": int(not verdict.passed)}
         return Outcome(lines, entries, counts)
 
     def failure(self, unit: Frame, error: str) -> Outcome:
         """A frame that could not be inspected is listed, and has not passed."""
         entries: dict[str, Any] = {}
+        cells = {"error": error, **unit.clock_cells(self.clocks)}
         if self.json:
-            entries["json"] = json.dumps({"image": unit.name, "passed": False, "error": error})
+            entries["json"] = json.dumps({"image": unit.name, "passed": False, **cells})
         if self.summary:
-            entries["summary"] = {"image": unit.name, "verdict": "ERROR", "error": error}
+            entries["summary"] = {"image": unit.name, "verdict": "ERROR", **cells}
         return Outcome([f"{unit.name}: ERROR"], entries, {"passed": 0, "failed": 0}, error)
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Final, Literal
 
 from ovalis.errors import OvalisError
+from ovalis.io.feeds import Bookmark
 from ovalis.io.files import Strict, read_json, validate, write_text
 from ovalis.limits import MAX_SETTINGS_BYTES
 
-_FORMAT_VERSION: Final = 2
-_ERRORS_KEPT = 100
+_FORMAT_VERSION: Final = 3
+ERRORS_KEPT = 100
 _PICKLE_PROTOCOL = 4  # fixed, so that fingerprints do not depend on Python's default
 
 
@@ -23,33 +24,39 @@ class Journal(Strict):
 
     model_config = Strict.model_config | {"frozen": False}
 
-    format_version: Literal[2] = _FORMAT_VERSION
+    format_version: Literal[3] = _FORMAT_VERSION
     settings: dict[str, str]
     """The fingerprint of each setting."""
+    live: bool = False
+    """Whether the frames came from a camera or a watched folder."""
     finished: bool = False
-    """Whether the run came to its end."""
+    """Whether the run came to its end. For a live run, a stop is the end."""
     done: int = 0
     """The number of frames or boards, failures included."""
-    names_digest: str = hashlib.sha256().hexdigest()
-    """Of the names of those that are done."""
+    bookmark: Bookmark | None = None
+    """The last of them."""
     lengths: dict[str, int] = {}
     """The bytes of each result file that are safely on disk."""
     counts: dict[str, int] = {}
     """The sums of the task's own numbers."""
     failures: int = 0
     """The number of frames or boards that could not be processed."""
+    dropped: int = 0
+    """How many of the failures are live frames that came faster than the work."""
+    waiting: int = 0
+    """The number of watched files that had arrived at the stop, and that a restart takes."""
     errors: list[str] = []
-    """The messages of the first failures, as `storable` gives them."""
+    """The messages of the first failures, as `storable` gives them. A live run keeps none."""
 
-    def count(self, counts: Mapping[str, int], error: str) -> None:
+    def count(self, counts: Mapping[str, int], error: str, dropped: bool) -> None:
         """Count one more unit as done."""
         self.done += 1
         for name, number in counts.items():
             self.counts[name] = self.counts.get(name, 0) + number
-        if error:
-            self.failures += 1
-            if len(self.errors) < _ERRORS_KEPT:
-                self.errors.append(storable(error))
+        self.failures += bool(error)
+        self.dropped += dropped
+        if error and not self.live and len(self.errors) < ERRORS_KEPT:
+            self.errors.append(storable(error))
 
     def save(self, path: Path) -> None:
         """Replace the journal on disk in one step."""
@@ -64,13 +71,12 @@ class Journal(Strict):
         return validate(content, Journal, path)
 
     @staticmethod
-    def is_unfinished(path: Path) -> bool:
-        """Whether there is a journal here that a run could go on from, with work to lose."""
+    def find(path: Path | None) -> "Journal | None":
+        """The journal of an earlier run, if there is one here that can be read."""
         try:
-            earlier = Journal.load(path)
+            return Journal.load(path) if path else None
         except OvalisError:
-            return False
-        return earlier.done > 0 and not earlier.finished
+            return None
 
 
 def journal_beside(*outputs: Path | None) -> Path | None:

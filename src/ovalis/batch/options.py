@@ -6,11 +6,12 @@ from typing import Any
 
 from ovalis.batch.model import Model
 from ovalis.detectors.examples import Examples, place_of
+from ovalis.errors import OvalisError
 from ovalis.gauging.regions import as_regions
-from ovalis.io.frames import Frame, Frames
+from ovalis.io.frames import Frame, FrameFeed, Frames
 
 
-def prepare_options(options: Mapping[str, Any], frames: Frames, model: Model) -> dict[str, Any]:
+def prepare_options(options: Mapping[str, Any], frames: FrameFeed, model: Model) -> dict[str, Any]:
     """The keyword arguments of `Detector.__call__`, in the form that is sent to the workers."""
     prepared, like = dict(options), options.get("like")
     if options.get("region") is not None:
@@ -20,9 +21,16 @@ def prepare_options(options: Mapping[str, Any], frames: Frames, model: Model) ->
 
         prepared["like"] = model.load(1).labelled_examples(read_examples(like, frames))
     elif like is not None and not isinstance(like, Examples):
+        if not isinstance(frames, Frames):
+            raise OvalisError(
+                "Live input has no first image for --like X,Y. Mark the examples in a saved "
+                "picture, and give that label file."
+            )
         first = next(iter(frames))
         traits = model.load(1).examples(first.read(), like).traits
         prepared["like"] = Examples(traits, {place_of(first.root / first.file, first.page): like})
+    if frames.live and like is not None:  # a name may come again with another picture
+        prepared["like"] = Examples(prepared["like"].traits)
     return prepared
 
 

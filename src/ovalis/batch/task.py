@@ -7,19 +7,7 @@ from typing import Any, Protocol, TypeVar
 from ovalis.api import Detector
 from ovalis.batch.model import Model
 from ovalis.batch.streams import Stream
-
-
-class Unit(Protocol):
-    """One piece of work, such as a frame or a board. It must pickle."""
-
-    @property
-    def name(self) -> str:
-        """Its name in results and in the journal."""
-
-    @property
-    def place(self) -> str:
-        """Where it is stored, for messages."""
-
+from ovalis.io.feeds import Unit
 
 AnyUnit = TypeVar("AnyUnit", bound=Unit, contravariant=True)
 
@@ -36,10 +24,13 @@ class Outcome:
     """Numbers that are summed over the run, such as that of objects."""
     error: str = ""
     """Why the unit could not be processed; empty if it was."""
+    dropped: bool = False
+    """Whether the error is that a live frame came faster than the work."""
 
 
 OnOutcome = Callable[[Outcome, int, int], None]
-"""Called in order with each outcome, the number of units done and the number expected."""
+"""Called in order with each outcome, the number of units done and the number expected, which is
+0 for live input."""
 
 
 class Task(Protocol[AnyUnit]):

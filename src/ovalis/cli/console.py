@@ -1,11 +1,13 @@
 """What the commands share: options, their parsing, and where text goes."""
 
+import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -17,8 +19,12 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 2
 """A run that is over sooner writes no progress to a log."""
+reader_gone = threading.Event()
+"""Set once the program that reads our output has ended, as `head` does."""
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Image files or folders.")]
+Paths = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", help="Images, videos or folders; or camera:N.")
+]
 Set = Annotated[
     Path, typer.Argument(metavar="SET", help="A folder of images and labels, or a label file.")
 ]
@@ -54,12 +60,21 @@ def printable(text: str) -> str:
 
 def say(line: str) -> None:
     """Print a result to standard output."""
-    print(printable(line))
+    _print(printable(line), sys.stdout)
 
 
 def note(message: str) -> None:
     """Print a message to standard error."""
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    _print("\n".join(map(printable, message.split("\n"))), sys.stderr)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:  # left to Click, it would give status 1, which says that a part failed
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        reader_gone.set()
 
 
 def say_fields(fields: Mapping[str, object]) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ovalis.cli.batch import Cluster, Jobs, Resume, run_and_report, say_total
+from ovalis.cli.batch import Cluster, Jobs, Resume, Watch, run_and_report, say_total
 from ovalis.cli.console import (
     CalibrationFile,
     Draw,
@@ -48,12 +48,13 @@ def detect(
     threshold: Threshold = None,
     mm_per_px: MmPerPx = None,
     calibration: CalibrationFile = None,
+    watch: Watch = False,
     jobs: Jobs = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
     cluster: Cluster = None,
 ) -> None:
-    """Find, measure and count the round things in images.
+    """Find, measure and count the round things in images, videos or a camera's frames.
 
     Example: ovalis detect photos/ --csv holes.csv --draw overlays/
     """
@@ -70,6 +71,7 @@ def detect(
         json=json,
         summary=summary,
         draw=draw,
+        watch=watch,
         jobs=jobs,
         resume=resume,
         overwrite=overwrite,
@@ -79,5 +81,5 @@ def detect(
     )
     journal = run_and_report(run, "Detecting", "image")
     say_total(journal, "object", "image")
-    if journal.failures:
+    if journal.failures > journal.dropped:
         raise typer.Exit(2)

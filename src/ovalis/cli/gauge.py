@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ovalis.cli.batch import Cluster, Jobs, Resume, run_and_report
+from ovalis.cli.batch import Cluster, Jobs, Resume, Watch, run_and_report
 from ovalis.cli.console import (
     CalibrationFile,
     Draw,
@@ -103,7 +103,8 @@ def inspect(
         list[Path],
         typer.Argument(
             metavar="PATH...",
-            help="Image files or folders. For --draft: good parts, a DXF drawing or a drill file.",
+            help="Images, videos or folders; or camera:N. "
+            "For --draft: good parts, a DXF drawing or a drill file.",
         ),
     ],
     spec: Annotated[
@@ -137,6 +138,7 @@ def inspect(
     diameter: Diameter = None,
     rims: Rims = "all",
     threshold: Threshold = None,
+    watch: Watch = False,
     jobs: Jobs = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
@@ -156,8 +158,10 @@ def inspect(
     if draft and not spec:
         from ovalis.cli.draft import write_draft
 
-        if csv or json or summary or stats:
-            raise OvalisError("--csv, --json, --summary and --stats go with --spec, not --draft")
+        if csv or json or summary or stats or watch:
+            raise OvalisError(
+                "--csv, --json, --summary, --stats and --watch go with --spec, not --draft"
+            )
         filters = parse_filters(like, region, polarity, diameter, rims, threshold)
         write_draft(paths, draft, model, scale, calibration, master, draw, filters, overwrite)
         return
@@ -179,6 +183,7 @@ def inspect(
         summary=summary,
         stats=stats,
         draw=draw,
+        watch=watch,
         jobs=jobs,
         resume=resume,
         overwrite=overwrite,
@@ -188,9 +193,9 @@ def inspect(
     if csv and journal.done > 1:
         _say_capabilities(csv)
     failed = journal.counts.get("failed", 0)
-    if resume and failed:  # the status counts verdicts that this run did not print
-        note(f"ovalis: {failed} of {journal.done} failed, counting those before the resume")
-    if journal.failures:
+    if failed and (resume or journal.live):  # the status counts verdicts of earlier starts too
+        note(f"ovalis: {failed} of {journal.done} failed, counting from the first start")
+    if journal.failures or journal.waiting:
         raise typer.Exit(2)
     if failed:
         raise typer.Exit(1)

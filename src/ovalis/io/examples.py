@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from ovalis.errors import OvalisError
-from ovalis.io.frames import Frames
+from ovalis.io.folders import split_page
+from ovalis.io.frames import FrameFeed
 from ovalis.io.labels.format import LABEL_SUFFIXES, Source, reading
 from ovalis.io.labels.formats import recognise
 from ovalis.io.labels.labelled import Annotation, LabelledImage
@@ -12,7 +13,7 @@ from ovalis.io.names import NameIndex
 from ovalis.io.sets import image_folder, read_set
 
 
-def read_examples(labels: str | os.PathLike[str], frames: Frames) -> list[LabelledImage]:
+def read_examples(labels: str | os.PathLike[str], frames: FrameFeed) -> list[LabelledImage]:
     """A name is a path from the label file if there is such a file, or else one of `frames`."""
     path = Path(labels)
     source = Source(path, frames.root, frames.files)
@@ -34,10 +35,10 @@ def read_examples(labels: str | os.PathLike[str], frames: Frames) -> list[Labell
 
 def _at_its_path(entry: Annotation, beside: Path, root: Path) -> tuple[Path, int | None] | None:
     name = entry.image.replace("\\", "/")
-    file, _, suffix = name.rpartition("#")
+    file, page = split_page(name)
     for folder in (image_folder(beside), beside, root):
         if (folder / name).is_file():
             return folder / name, None
-        if suffix.isdecimal() and (folder / file).is_file():
-            return folder / file, int(suffix)
+        if page and (folder / file).is_file():
+            return folder / file, page
     return None

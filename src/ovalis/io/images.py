@@ -17,7 +17,7 @@ from ovalis.io.decoding.formats import open_pages
 from ovalis.io.decoding.pages import TOO_LARGE, Pages, UnfitImageError
 from ovalis.io.decoding.pillow import from_pillow
 from ovalis.io.files import replacing
-from ovalis.io.folders import HEIF_SUFFIXES, UNREAD_SUFFIXES
+from ovalis.io.folders import HEIF_SUFFIXES, UNREAD_SUFFIXES, is_video
 from ovalis.io.transparency import on_backdrop
 from ovalis.levels import fill_gaps
 from ovalis.limits import MAX_IMAGE_BYTES, MAX_PIXELS, open_limited
@@ -48,18 +48,47 @@ def decode_image(data: bytes, name: str = "The image", page: int | None = None) 
     An image above the pixel limit is refused by its header, before it is decoded.
     """
     file = io.BytesIO(data)
-    return _shown(_decode(file, open_pages(file), name, page), name)
+    return _shown(decode_page(file, open_pages(file), name, page), name)
 
 
 def read_image(path: str | os.PathLike[str], page: int | None = None) -> Pixels:
-    """Decode an image file, or one page of it, counted from 1."""
+    """Decode an image file, or one page of it or one frame of a video, counted from 1."""
+    if is_video(os.fspath(path)):
+        from ovalis.io.video import read_video_frame
+
+        if page is None:
+            raise OvalisError(
+                f"{path} is a video. Give it to `ovalis detect`, or take its frames from "
+                "`ovalis.read_frames`."
+            )
+        return read_video_frame(Path(path), page)
     return _shown(read_channels(Path(path), page), str(path))
 
 
 def read_channels(path: Path, page: int | None = None) -> Array:
     """A file's upright values as they are stored: grey or RGB, and then any alpha."""
     with open_limited(path, MAX_IMAGE_BYTES) as file:
-        return _decode(file, _pages_of(path, file), str(path), page)
+        return decode_page(file, _pages_of(path, file), str(path), page)
+
+
+def decode_page(file: BinaryIO, pages: Pages | None, name: str, page: int | None) -> Array:
+    """One page of an open file whose headers have been read, as `read_channels` gives it."""
+    unreadable = f"{name} is not a readable image" + (f" at page {page}" if page else "")
+    if not pages or (page or 1) > pages.count:
+        raise OvalisError(unreadable)
+    if page is None and pages.count > 1:
+        raise OvalisError(
+            f"{name} has several pages. Give it to `ovalis detect`, or pass one page at a time."
+        )
+    file.seek(0)
+    try:
+        return pages.decode(file, (page or 1) - 1)
+    except UnfitImageError as reason:
+        raise OvalisError(f"{name} {reason}") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # each codec reports damage with exceptions of its own
+        raise OvalisError(unreadable) from error
 
 
 def read_pages(path: str | os.PathLike[str]) -> Iterator[tuple[int | None, Pixels]]:
@@ -139,25 +168,6 @@ def _pages_of(path: Path, file: BinaryIO) -> Pages | None:
         with needs_extra("heic", str(path)):
             import pi_heif  # noqa: F401
     return pages
-
-
-def _decode(file: BinaryIO, pages: Pages | None, name: str, page: int | None) -> Array:
-    unreadable = f"{name} is not a readable image" + (f" at page {page}" if page else "")
-    if not pages or (page or 1) > pages.count:
-        raise OvalisError(unreadable)
-    if page is None and pages.count > 1:
-        raise OvalisError(
-            f"{name} has several pages. Give it to `ovalis detect`, or pass one page at a time."
-        )
-    file.seek(0)
-    try:
-        return pages.decode(file, (page or 1) - 1)
-    except UnfitImageError as reason:
-        raise OvalisError(f"{name} {reason}") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # each codec reports damage with exceptions of its own
-        raise OvalisError(unreadable) from error
 
 
 def _shown(channels: Array, name: str) -> Pixels:

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from ovalis.errors import OvalisError
-from ovalis.io.folders import without_suffix
+from ovalis.io.folders import split_page, without_suffix
 from ovalis.io.labels.labelled import Annotation
 
 Parts = tuple[str, ...]
@@ -78,11 +78,7 @@ class NameIndex:
 
     def _resolve(self, entry: Annotation) -> Match | OvalisError:
         for given in filter(None, [entry.image, entry.other_name]):
-            readings: list[tuple[str, int | None]] = [(given, None)]
-            file, _, suffix = given.rpartition("#")
-            if suffix.isdecimal():
-                readings.append((file, int(suffix)))
-            for name, page in readings:
+            for name, page in dict.fromkeys([(given, None), split_page(given)]):
                 candidates, is_exact = self._candidates(name, entry.folder)
                 if len(candidates) == 1:
                     return Match(candidates[0], page, is_exact)

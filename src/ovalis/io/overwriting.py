@@ -67,9 +67,9 @@ class ResultFile:
         """Record that the file holds part of a run."""
         self._write_receipt(None)
 
-    def mark_finished(self) -> None:
-        """Record that the file, as it is now, is a whole result."""
-        self._write_receipt(self._digest())
+    def mark_finished(self, is_live: bool = False) -> None:
+        """Record that the file, as it is now, is a whole result. A live one cannot be made again."""
+        self._write_receipt(self._digest(), is_live)
 
     @contextmanager
     def writing(self, overwrite: bool = False) -> Iterator[None]:
@@ -90,6 +90,8 @@ class ResultFile:
         if self.path.name.lower() == "labels.csv":  # results under this name are a set's labels
             return "holds labels. Choose another name, or add"
         receipt = self._receipt()
+        if receipt.get("live"):
+            return "holds the results of a live run. Choose another name, or add"
         if receipt.get("kind") == self.kind:
             if not receipt.get("sha256"):
                 return "is from a run that did not finish. Add --resume to go on with it, or"
@@ -104,8 +106,8 @@ class ResultFile:
     def _receipt_path(self) -> Path:
         return self.path.with_name(f".{self.path.name}.ovalis")
 
-    def _write_receipt(self, digest: str | None) -> None:
-        receipt = {"kind": self.kind, "run": self.run, "sha256": digest}
+    def _write_receipt(self, digest: str | None, is_live: bool = False) -> None:
+        receipt = {"kind": self.kind, "run": self.run, "sha256": digest, "live": is_live}
         write_text(self._receipt_path, json.dumps(receipt))
 
     def _receipt(self) -> dict[str, object]:

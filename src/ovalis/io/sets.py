@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ovalis.errors import OvalisError
 from ovalis.geometry import Ellipses
-from ovalis.io.folders import child, list_images, page_name
+from ovalis.io.folders import child, list_images, page_name, split_page
 from ovalis.io.images import count_pages
 from ovalis.io.labels import native
 from ovalis.io.labels.format import LABEL_SUFFIXES, Format, Source, reading
@@ -118,7 +118,7 @@ def match_paths(
     `names` are the `set_images` of `root`. A picture beside `images/` is `../NAME`.
     """
     given = {entry.image for entry in entries}
-    files = (given | {name.rpartition("#")[0] for name in given}) - set(names)
+    files = (given | {split_page(name)[0] for name in given}) - set(names)
     others = [file for file in files if file.lower().startswith("masks/") and ".." not in file]
     if has_own_folder := root.name.lower() in _IMAGE_FOLDERS:
         for file in {file.removeprefix(_BESIDE) for file in files}:

@@ -39,6 +39,15 @@ def stated_gamma(image: object) -> float | None:
     return gamma if gamma and _PLAUSIBLE_GAMMAS[0] <= gamma <= _PLAUSIBLE_GAMMAS[1] else None
 
 
+def gamma_of_bytes(data: bytes) -> float | None:
+    """The `stated_gamma` of an encoded image."""
+    from PIL import Image
+
+    with suppress(Exception):  # Pillow does not open every file that can be decoded
+        return stated_gamma(Image.open(io.BytesIO(data)))
+    return None
+
+
 def _may_have_tags(path: Path) -> bool:
     return path.suffix.lower() in _TAGGED_SUFFIXES and path.is_file()
 

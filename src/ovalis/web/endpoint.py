@@ -1,15 +1,12 @@
 """The routes for programs: `/api/detect`, `/api/inspect` and the health check."""
 
 import asyncio
-import io
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import Response
-from PIL import Image
 from pydantic_core import to_json
 
 from ovalis import __version__
@@ -18,7 +15,7 @@ from ovalis.errors import OvalisError
 from ovalis.inspection.verdict import inspect
 from ovalis.io.images import decode_image
 from ovalis.io.results import image_record
-from ovalis.io.tone import stated_gamma
+from ovalis.io.tone import gamma_of_bytes
 from ovalis.parallel import core_count
 from ovalis.web.schemas import Detection, DetectQuery, Inspection, InspectQuery
 from ovalis.web.spec_file import SpecFile
@@ -48,7 +45,7 @@ def endpoint_routes(station: Station, specs: SpecFile) -> APIRouter:
 
         def run() -> bytes:
             pixels = decode_image(data, "The upload")
-            return to_json(work(name or file_name or "upload", pixels, _gamma_of(data)))
+            return to_json(work(name or file_name or "upload", pixels, gamma_of_bytes(data)))
 
         content = await asyncio.get_running_loop().run_in_executor(workers, run)
         return Response(content, media_type="application/json")
@@ -102,9 +99,3 @@ async def _uploaded(request: Request) -> tuple[bytes, str | None]:
     if not files:
         raise OvalisError("The form holds no file")
     return files[0]
-
-
-def _gamma_of(data: bytes) -> float | None:
-    with suppress(Exception):  # Pillow does not open every file that can be decoded
-        return stated_gamma(Image.open(io.BytesIO(data)))
-    return None

@@ -10,7 +10,7 @@ from typing import Any
 
 from ovalis.errors import OvalisError
 from ovalis.geometry.columns import SHAPE_FIELDS
-from ovalis.io.folders import page_name
+from ovalis.io.folders import page_name, split_page
 from ovalis.io.images import count_pages
 from ovalis.io.labels.labelled import Annotation, LabelledImage
 from ovalis.io.labels.native import COLUMNS, SPLIT_COLUMN, shape_in
@@ -155,7 +155,7 @@ class LabelTable:
 
     def _mark_empty_images(self, names: Sequence[str]) -> None:
         """Give a row to each image that the file passed over, unless it came after the file."""
-        listed = {name.rpartition("#")[0] for name in self._images} | self._images.keys()
+        listed = {split_page(name)[0] for name in self._images} | self._images.keys()
         arrived = {name: (self._root / name).lstat().st_ctime for name in names}
         times = [time for name, time in arrived.items() if self._from_folder(name) in listed]
         times += [

@@ -2,20 +2,17 @@
 
 from typing import BinaryIO
 
-from ovalis.io.decoding.pages import Pages
+from ovalis.io.decoding.pages import JPEG_START, TIFF_BYTE_ORDERS, Pages
 from ovalis.io.decoding.pillow import Jpeg, open_with_pillow
 from ovalis.io.decoding.stills import open_png
-
-_JPEG_START = b"\xff\xd8"
-_TIFF_BYTE_ORDERS = (b"II", b"MM")
 
 
 def open_pages(file: BinaryIO) -> Pages | None:
     """Read a file's headers. None if they are damaged or of no known format."""
     try:
-        if (start := file.read(2)) == _JPEG_START:
+        if (start := file.read(2)) == JPEG_START:
             return Jpeg()
-        if start in _TIFF_BYTE_ORDERS:
+        if start in TIFF_BYTE_ORDERS:
             from ovalis.io.decoding.tiff import TiffPages
 
             return TiffPages(file)

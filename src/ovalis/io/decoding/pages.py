@@ -9,6 +9,9 @@ from ovalis.limits import MAX_PIXELS
 
 ORIENTATION_TAG = 274
 """In TIFF and in EXIF."""
+JPEG_START = b"\xff\xd8"
+PNG_START = b"\x89PNG\r\n\x1a\n"
+TIFF_BYTE_ORDERS = (b"II", b"MM")
 TOO_LARGE = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 
 

@@ -10,9 +10,8 @@ import cv2
 import numpy as np
 
 from ovalis.arrays import Array
-from ovalis.io.decoding.pages import ORIENTATION_TAG, check_size, upright
+from ovalis.io.decoding.pages import ORIENTATION_TAG, PNG_START, check_size, upright
 
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_CHUNKS_NEEDED = (b"IHDR", b"acTL", b"tRNS", b"eXIf")
 _PNG_CHECKSUM_BYTES = 4
 
@@ -60,7 +59,7 @@ def open_png(file: BinaryIO) -> OpaqueStill | TransparentPng | None:
     """
     from PIL.PngImagePlugin import PngStream
 
-    if file.read(len(_PNG_SIGNATURE)) != _PNG_SIGNATURE:
+    if file.read(len(PNG_START)) != PNG_START:
         return None
     header = PngStream(file)
     while (chunk := header.read())[0] != b"IDAT":

@@ -9,7 +9,13 @@ import numpy as np
 from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC, TiffFile, TiffPage
 
 from ovalis.arrays import Array
-from ovalis.io.decoding.pages import ORIENTATION_TAG, UnfitImageError, check_size, upright
+from ovalis.io.decoding.pages import (
+    ORIENTATION_TAG,
+    TIFF_BYTE_ORDERS,
+    UnfitImageError,
+    check_size,
+    upright,
+)
 from ovalis.io.decoding.pillow import from_pillow
 
 _NOT_A_PAGE = FILETYPE.REDUCEDIMAGE | FILETYPE.MASK
@@ -55,6 +61,18 @@ class TiffPages:
             if page.photometric in _PLAIN or is_jpeg:
                 return upright(_colours(page), page.tags.valueof(ORIENTATION_TAG))
         return _converted_by_pillow(file, place.index)
+
+
+def looks_unfinished(file: BinaryIO) -> bool:
+    """Whether a TIFF's last page lacks strips or the values of tags, which decoding passes over."""
+    file.seek(0)
+    if file.read(2) not in TIFF_BYTE_ORDERS:
+        return False
+    with _open(file) as tiff:
+        page = tiff.pages.get(len(tiff.pages) - 1).aspage()
+        tiff.filehandle.seek(page.offset)
+        (tags,) = struct.unpack(tiff.tiff.tagnoformat, tiff.filehandle.read(tiff.tiff.tagnosize))
+        return len(page.tags) < tags or not all(page.databytecounts)
 
 
 def _open(file: BinaryIO) -> TiffFile:

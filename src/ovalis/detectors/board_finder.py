@@ -33,7 +33,8 @@ _STEP_LEVELS = (3.0, 5.0, 9.0, 16.0)  # the colour steps that may bound a board
 _NARROWEST = 10  # px in the copy
 _SMALLEST_SHARE = 0.003  # of the picture's area
 _SQUAT = 1.5  # length over width
-_SMALLEST_SQUAT = 0.04  # of the picture's area; a smaller squat patch is a knot or a hole
+_SMALLEST_SQUAT = 0.04  # of the picture's area; a smaller squat patch is a knot or a hole ...
+_SHARP_CORNERS = 0.91  # ... unless it fills this share of the rectangle round it
 _LEAST_FILL = 0.84  # of the rectangle round a patch; a disc fills 0.79
 _LEAST_SOLIDITY = 0.9  # of its convex hull
 _SIDE_REACH = 3  # px to each side of the outline, where its contrast is read
@@ -49,6 +50,9 @@ _LEAST_EVEN_SHARE = 0.85  # of a rectangle is of one material
 _LEAST_PART = 0.2  # a patch from this share of a rectangle ...
 _MOST_PART = 1.3  # ... up to this one explains it
 _CLOSE_UP_GRAIN = 1.6  # a value of `grain_contrast`, or its inverse
+_ALL_WOOD = 0.95  # of a close-up has the colour of wood ...
+_MOST_KNOTTY = 0.1  # ... and at most this share has that of another material
+_FAINT_LEVELS = (4, 7)  # differences in colour, as between two boards or two stripes of one
 _MAIN_SUBJECT = 0.5  # of the picture; beside so large a board, no fainter one is sought
 _SAME_MATERIAL = 6
 _MOST_LIKE_SURROUNDINGS = 0.3  # the share of them that may have a board's own colour
@@ -154,6 +158,31 @@ def find_pictured_boards(pixels: Pixels) -> list[PicturedBoard]:
             boards.append(patch.board)
     enlarge = resize_affine(*np.divide(pixels.shape[1::-1], small.shape[1::-1]))
     return [_enlarged(board, enlarge) for board in sorted(boards, key=lambda board: -board.area)]
+
+
+def is_one_piece(pixels: Pixels) -> bool:
+    """Whether one piece of wood fills an 8-bit picture, so that no board need be sought in it.
+
+    Nearly all of it has one colour, and no patch of another is a rectangle. This takes a tenth of
+    the time of the search, which may also take a stripe of the grain for a board.
+    """
+    colours = to_lab(cv2.medianBlur(resize_by(_reduced(pixels), 0.5), 3))
+    if wood_coloured(colours).mean() < _ALL_WOOD:
+        return False
+    usual = np.median(colours[::3, ::3], axis=(0, 1))
+    unlike = np.linalg.norm((colours - usual) * _SHADING_DISCOUNT, axis=2)
+    if np.mean(unlike > _OTHER_MATERIAL) > _MOST_KNOTTY:
+        return False
+    last = np.array(unlike.shape[::-1]) - 1
+    for level in (*_FAINT_LEVELS, _OTHER_MATERIAL):
+        for contour in _contours(unlike > level):
+            sides = cv2.minAreaRect(contour)[1]
+            borders = (contour.min(axis=0) == 0).sum() + (contour.max(axis=0) == last).sum()
+            is_stripe = borders > 1 and level < _OTHER_MATERIAL
+            is_square = cv2.contourArea(contour) > _LEAST_FILL * sides[0] * sides[1]
+            if is_square and not is_stripe and min(sides) >= _NARROWEST / 2:
+                return False
+    return True
 
 
 def wood_beside(pixels: Pixels, boards: list[PicturedBoard]) -> Bools:
@@ -310,7 +339,8 @@ def _covered(board: PicturedBoard, colours: Array) -> Bools:
 
 def _patch(board: PicturedBoard, merit: float, is_whole: bool, colours: Array) -> _Patch | None:
     is_squat = board.extent.max() < _SQUAT * board.extent.min()
-    if is_squat and board.area < _SMALLEST_SQUAT * colours[..., 0].size:
+    is_rounded = board.area < _SHARP_CORNERS * board.extent.prod()
+    if is_squat and is_rounded and board.area < _SMALLEST_SQUAT * colours[..., 0].size:
         return None
     colour = np.array(cv2.mean(colours, _covered(board, colours).view(np.uint8))[:3])
     if _has_colour(colours) and np.hypot(*colour[1:]) < _PALEST_BOARD:

@@ -11,6 +11,7 @@ from ovalis.detectors.board_finder import (
     PicturedBoard,
     blends_in,
     find_pictured_boards,
+    is_one_piece,
     wood_beside,
 )
 from ovalis.detectors.board_view import BoardView, view_board
@@ -95,7 +96,8 @@ class ScaleSearch:
     def _on_boards(self, pixels: Pixels, board_width: float, card: ModelCard) -> Candidates:
         """Search a plain frame as it is, and each board of a photograph by itself."""
         view = view_board(pixels)
-        boards = [] if view.is_plain else find_pictured_boards(pixels)
+        is_simple = view.is_plain or (not view.has_background and is_one_piece(pixels))
+        boards = [] if is_simple else find_pictured_boards(pixels)
         if not boards or (len(boards) == 1 and boards[0].fits(view)):
             return self._on_board(pixels, view, board_width, card)
         parts = []

@@ -159,4 +159,6 @@ def _test_scores(detector: Detector, crops: Sequence[LabelledImage]) -> dict[str
     figures = score(pairs, threshold) | (
         {"pixel_grid_iou": round(float(np.mean(overlaps)), 4)} if overlaps else {}
     )
+    if len(detector.card.classes) == 1:
+        figures.pop("class_accuracy", None)
     return {f"test {name}": value for name, value in figures.items()}

@@ -1,13 +1,18 @@
 """Spreading compiled loops, which hold no GIL, over cores."""
 
+import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, wraps
+from typing import Any, TypeVar
 
 import cv2
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_MOST_HELPERS = 64  # threads in the whole process; one is started only if none is idle
 
 
 def core_count() -> int:
@@ -15,17 +20,52 @@ def core_count() -> int:
     return cv2.getNumberOfCPUs()
 
 
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    """Kept, since starting a thread takes as long as fitting ten outlines."""
+    return ThreadPoolExecutor(_MOST_HELPERS, "ovalis")
+
+
+if hasattr(os, "register_at_fork"):  # a forked process has none of its parent's threads
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
 def map_threads(
     work: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> list[Result]:
-    """The result for each item, in order, from up to `threads` threads."""
-    if min(threads, len(items)) <= 1:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    """The result for each item, in order, from this thread and up to `threads - 1` others."""
+    results: list[Any] = [None] * len(items)
+    waiting = enumerate(list(items))
+
+    def take_items() -> None:
+        for place, item in waiting:
+            results[place] = work(item)
+
+    helping = [_helpers().submit(take_items) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        take_items()
+    finally:
+        started = [helper for helper in helping if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return results
 
 
 def row_spans(rows: int, threads: int, least: int = 12) -> list[tuple[int, int]]:
     """Start and stop of a few parts for each thread, none so small that a thread is wasted on it."""
-    parts = max(1, min(2 * threads, rows // least))
+    parts = max(1, min(4 * threads if threads > 1 else 1, rows // least))
     return [(rows * k // parts, rows * (k + 1) // parts) for k in range(parts)]
+
+
+def once_for_each_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+    """Like `functools.cache`, for memory that threads must not share."""
+    made = threading.local()
+
+    @wraps(make)
+    def own() -> Any:
+        if not hasattr(made, "value"):
+            made.value = make()
+        return made.value
+
+    return own

@@ -1,17 +1,14 @@
-"""Fitting one outline's profile as each kind of camera would have made it.
+"""Fitting outlines' profiles as each kind of camera would have made them. Constants are empirical."""
 
-A misfit is a sum of squares over the profile's pixels. Constants are empirical.
-"""
-
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ovalis.arrays import Floats
-from ovalis.fitting import edge_profile as model
-from ovalis.fitting.edge_profile import Profile, first_terms, fit_double, fit_profile
-from ovalis.jit import kernel
+from ovalis.arrays import Bools, Floats, Ints
+from ovalis.fitting import profile_model as model
+from ovalis.fitting.curves import LINEAR, SRGB, to_linear
+from ovalis.fitting.edge_profile import MOST_BINS, Profiles
+from ovalis.fitting.profile_model import Fits, first_terms, fit_double, fit_profiles, least_misfit
 
 LENSES = 4
 """An unclipped edge is tried as Gaussian, as defocused, as sharpened and beside a second edge."""
@@ -21,15 +18,17 @@ DOUBLE_LENS = 3
 EXPOSURES = np.array([1.0, 1.2, 1.6, 2.3, 3.5, 6.0])
 """A clipped edge is tried with this much more light than the camera can hold."""
 
-_SHAPE_ERROR = 0.0015  # of the contrast: no real blur is closer to the model than this
-_GOOD_ENOUGH = 1.5  # times the misfit of noise and that error, below which no other lens is tried
+_CURVES = (LINEAR, SRGB)
+_GOOD_ENOUGH = 1.5  # times the least misfit, below which no other lens is tried
 _SECOND_EDGE = 4  # the factor by which a second edge must lower the misfit
 _CORNER = 0.12  # of the contrast; this near the clipped level, JPEG and resizing round the corner
+_CORNER_WEIGHT = 0.05
+_MID_GREY = 0.5
 _OVERSHOOT_PER_AMOUNT = 0.25  # of an unsharp mask that is much wider than the blur
 
 
 class CurveTrials(NamedTuple):
-    """Each array has an entry for each of the `LENSES`.
+    """Of N profiles. The first four are (N, `LENSES`).
 
     The misfit of a curve t is about `linear_misfit - 2 t * pull + t² * stiffness`.
     """
@@ -39,118 +38,122 @@ class CurveTrials(NamedTuple):
     stiffness: Floats
     srgb_shift: Floats
     """Pixels from the outline out to an sRGB camera's true edge."""
-    overshoot: float
+    overshoot: Floats
     """Of the sharpened edge, as a share of its contrast."""
-    rough: bool
-    """Whether a Gaussian edge leaves far more than noise."""
-    double: bool
+    double: Bools
     """Whether there surely is a second edge, so that every entry is of that fit."""
-    excess: float
+    excess: Floats
     """The best misfit of all, over the least that the right model would leave."""
 
 
-@kernel
-def noise_misfit(profile: Profile) -> float:
-    """The misfit that noise alone leaves."""
-    return profile.noise * len(profile.value) / model.SMOOTHED_BINS
+def try_curves(profiles: Profiles, most_rough: int) -> CurveTrials:
+    """Fit unclipped edges as a linear and as an sRGB camera's, through each lens.
 
+    It stops after so many rough ones, of which a Gaussian edge leaves far more than noise: more
+    profiles average noise away, but not a misfit that they share.
+    """
+    floor, count = least_misfit(profiles), len(profiles)
+    starts = [
+        first_terms(profiles["inside"], profiles["outside"], profiles["blur"], c) for c in _CURVES
+    ]
+    # By profile, lens and curve. A lens that is not tried keeps the Gaussian's fit.
+    terms, residuals = (
+        np.zeros((count, LENSES, 2, model.MODEL_TERMS)),
+        np.zeros((count, LENSES, 2, MOST_BINS)),
+    )
+    best, double, rows = np.full(count, np.inf), np.zeros(count, bool), np.arange(count)
+    for lens in range(LENSES):
+        own, lenses = profiles[rows], slice(lens, lens + 1 if lens else LENSES)
+        fits = [
+            _fit_lens(own, start[rows], lens, curve)
+            for start, curve in zip(starts, _CURVES, strict=True)
+        ]
+        for k, fit in enumerate(fits):
+            terms[rows, lenses, k], residuals[rows, lenses, k] = (
+                fit.terms[:, None],
+                fit.residuals[:, None],
+            )
+        least = np.minimum(fits[0].misfit, fits[1].misfit)
+        if lens == DOUBLE_LENS:
+            double[rows] = least * _SECOND_EDGE < best[rows]
+            terms[double], residuals[double] = terms[double, -1:], residuals[double, -1:]
+        best[rows] = np.minimum(best[rows], least)
+        rows = rows[best[rows] > _GOOD_ENOUGH * floor[rows]]
+        if lens == 0 and len(rows) >= most_rough:
+            rows, count = rows[:most_rough], rows[most_rough - 1] + 1
+        if not len(rows):
+            break
 
-@kernel
-def least_misfit(profile: Profile, contrast: float) -> float:
-    """The misfit that even the right model leaves."""
-    pixels = 0.0
-    for count in profile.pixels:
-        pixels += count
-    return noise_misfit(profile) + (_SHAPE_ERROR * contrast) ** 2 * pixels
-
-
-@kernel
-def try_curves(profile: Profile, blur: float, inside: float, outside: float) -> CurveTrials:
-    """Fit an unclipped edge as a linear and as an sRGB camera's, through each lens."""
-    bins, floor = len(profile.value), least_misfit(profile, outside - inside)
-    # The second index is the curve.
-    terms = np.zeros((LENSES, 2, model.MODEL_TERMS))
-    residuals = np.zeros((LENSES, 2, bins))
-    best, tried, double = math.inf, 0, False
-    while tried < LENSES and best > _GOOD_ENOUGH * floor:
-        least = math.inf
-        for k in range(2):
-            own, left, curve = terms[tried, k], residuals[tried, k], float(k)
-            start = first_terms(inside, outside, blur, curve)
-            if tried == SHARPENED_LENS:
-                start = first_terms(profile.value[0], profile.value[-1], 1.2 * blur, curve)
-                start[model.SHARPENING] = 0.6
-            for term in range(model.MODEL_TERMS):
-                own[term] = start[term]
-            if tried == DOUBLE_LENS:
-                misfit = fit_double(profile, own, curve, 1.0, left)
-            else:
-                free = (model.GAUSSIAN, model.DEFOCUSED, model.SHARPENED)[tried]
-                misfit = fit_profile(profile, own, free, curve, 1.0, left)
-            least = min(least, misfit)
-        double = tried == DOUBLE_LENS and least * _SECOND_EDGE < best
-        best, tried = min(best, least), tried + 1
-
-    trials = CurveTrials(
-        np.zeros(LENSES),
-        np.zeros(LENSES),
-        np.zeros(LENSES),
-        np.zeros(LENSES),
-        0.0 if double else _overshoot(terms[SHARPENED_LENS], residuals[SHARPENED_LENS]),
-        tried > 1,
+    linear, apart = residuals[:, :, 0], residuals[:, :, 0] - residuals[:, :, 1]
+    linear_misfit, pull, stiffness = (
+        np.vecdot(linear, linear),
+        np.vecdot(linear, apart),
+        np.vecdot(apart, apart),
+    )
+    srgb_is_better = (2 * pull > stiffness)[:, SHARPENED_LENS, None]
+    sharpened = np.where(srgb_is_better, terms[:, SHARPENED_LENS, 1], terms[:, SHARPENED_LENS, 0]).T
+    wider = 1 - sharpened[model.BLUR] / np.hypot(sharpened[model.BLUR], sharpened[model.HALO])
+    overshoot = np.maximum(sharpened[model.SHARPENING], 0) * _OVERSHOOT_PER_AMOUNT * wider
+    fields = (
+        linear_misfit,
+        pull,
+        stiffness,
+        terms[:, :, 1, model.SHIFT],
+        overshoot,
         double,
         best / floor,
     )
-    for lens in range(LENSES):
-        fit = DOUBLE_LENS if double else lens if lens < tried else 0
-        for k in range(bins):
-            linear, srgb = residuals[fit, 0, k], residuals[fit, 1, k]
-            trials.linear_misfit[lens] += linear * linear
-            trials.pull[lens] += linear * (linear - srgb)
-            trials.stiffness[lens] += (linear - srgb) * (linear - srgb)
-        trials.srgb_shift[lens] = terms[fit, 1, model.SHIFT]
-    return trials
+    return CurveTrials._make(field[:count] for field in fields)
 
 
-@kernel
-def _overshoot(terms: Floats, residuals: Floats) -> float:
-    """Of the better of the two curves' fits."""
-    advantage = 0.0
-    for k in range(residuals.shape[1]):
-        advantage += residuals[0, k] * residuals[0, k] - residuals[1, k] * residuals[1, k]
-    own = terms[1 if advantage > 0 else 0]
-    if own[model.SHARPENING] <= 0:
-        return 0.0
-    wider = 1 - own[model.BLUR] / math.hypot(own[model.BLUR], own[model.HALO])
-    return float(own[model.SHARPENING] * _OVERSHOOT_PER_AMOUNT * wider)
+def _fit_lens(profiles: Profiles, start: Floats, lens: int, curve: float) -> Fits:
+    if lens == DOUBLE_LENS:
+        return fit_double(profiles, start, curve)
+    if lens == SHARPENED_LENS:
+        inside, outside = profiles["ends"].T
+        start = first_terms(inside, outside, 1.2 * profiles["blur"], curve)
+        start[:, model.SHARPENING] = 0.6
+    return fit_profiles(
+        profiles, start, (model.GAUSSIAN, model.DEFOCUSED, model.SHARPENED)[lens], curve
+    )
 
 
-@kernel
-def try_exposures(
-    profile: Profile, blur: float, inside: float, outside: float, clipped: int
-) -> tuple[Floats, Floats]:
-    """Fit an edge whose INSIDE or OUTSIDE is `clipped`, under both curves and all `EXPOSURES`.
+def as_clipped(profiles: Profiles, sides: Ints) -> Profiles:
+    """A copy for `try_exposures`, of edges that are each clipped on their INSIDE or OUTSIDE."""
+    profiles, level = profiles.copy(), profiles["ends"][np.arange(len(sides)), sides - model.INSIDE]
+    contrast = np.abs(profiles["outside"] - profiles["inside"])
+    corner = np.abs(profiles["value"] - level[:, None]) < _CORNER * contrast[:, None]
+    profiles["pixels"][corner] *= _CORNER_WEIGHT
+    profiles["ceiling"] = np.where(level > _MID_GREY, level, 1.0)
+    return profiles
 
-    Returns the misfits and the edge's shifts in pixels, each (2, exposures). Clipping in the dark
-    is tried as that many times the contrast.
+
+def try_exposures(profiles: Profiles, clipped: int) -> tuple[Floats, Floats]:
+    """Fit edges whose INSIDE or OUTSIDE is `clipped`, under both curves and all `EXPOSURES`.
+
+    Returns the misfits, and the shifts in blurs towards the clipped side. Each is (2, exposures),
+    summed over the edges. Clipping in the dark is tried as that many times the contrast.
     """
-    other = model.INSIDE + model.OUTSIDE - clipped
-    level = profile.value[-1] if clipped == model.OUTSIDE else profile.value[0]
-    outward = 1 if clipped == model.OUTSIDE else -1
-    bright = level > 0.5
-    for k in range(len(profile.value)):
-        if abs(profile.value[k] - level) < _CORNER * abs(outside - inside):
-            profile.pixels[k] *= 0.05
-    misfits, shifts = np.zeros((2, len(EXPOSURES))), np.zeros((2, len(EXPOSURES)))
-    residuals, free = np.zeros(len(profile.value)), np.array([model.SHIFT, model.BLUR, other])
-    for k in range(2):
-        terms = first_terms(inside, outside, blur, float(k))
-        light = model.to_linear(level, float(k))
-        for step in range(len(EXPOSURES)):
-            beyond = (EXPOSURES[step] - 1) * (light if bright else -terms[other] / 4)
-            terms[clipped] = light + beyond
-            terms[model.SHIFT] += outward * 0.3 * blur * min(step, 1)
-            ceiling = level if bright else 1.0
-            misfits[k, step] = fit_profile(profile, terms, free, float(k), ceiling, residuals)
-            shifts[k, step] = terms[model.SHIFT]
+    other, outward = model.INSIDE + model.OUTSIDE - clipped, 1 if clipped == model.OUTSIDE else -1
+    inside, outside, blur, level = (
+        profiles["inside"],
+        profiles["outside"],
+        profiles["blur"],
+        profiles["ends"][:, clipped - model.INSIDE],
+    )
+    bright = level > _MID_GREY
+    misfits, shifts = np.zeros((2, len(_CURVES), len(EXPOSURES)))
+    free = np.array([model.SHIFT, model.BLUR, other])
+    for k, curve in enumerate(_CURVES):
+        terms, light = first_terms(inside, outside, blur, curve), to_linear(level, curve)
+        for step, exposure in enumerate(EXPOSURES):
+            terms[:, clipped] = light + (exposure - 1) * np.where(
+                bright, light, -terms[:, other] / 4
+            )
+            terms, _, misfit = fit_profiles(profiles, terms, free, curve)
+            misfits[k, step], shifts[k, step] = (
+                misfit.sum(),
+                terms[:, model.SHIFT] @ (outward / blur),
+            )
+            terms[:, model.SHIFT] += outward * 0.3 * blur
     return misfits, shifts

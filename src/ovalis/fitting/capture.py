@@ -1,42 +1,32 @@
 """First step of the edge fit: pull a rough outline onto the edge.
 
-Brightness is sampled on rays along the outline's normals. Each ray picks an edge, and a robust
-least-squares fit moves the outline onto those edges. The arrays, for R rays:
-
-    gradients  (R, samples)  the outward change of brightness along each ray
-    slopes     (R, 5)        how far each entry of the frame moves the outline along each ray
-    rays       (R, 4)        what is known of each ray; its columns are named below
-
-Constants with no stated source are empirical.
+Each spoke picks an edge, and a robust least-squares fit moves the outline onto those edges. The
+arrays are described in `workspace`. Constants with no stated source are empirical.
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ovalis.arrays import Array, Floats
 from ovalis.fitting.numerics import (
-    CX,
-    CY,
     FRAME_SIZE,
     LEAST_SEMI_AXIS,
     MAD_TO_SIGMA,
     biweight,
     median,
-    outline_at,
-    sample,
     semi_axes,
     solve,
 )
+from ovalis.fitting.spokes import (
+    add_up_spokes,
+    is_in_view,
+    place_spokes,
+    sample_spokes,
+    spread_step,
+    whole_lanes,
+)
+from ovalis.fitting.workspace import LANES, OFFSET, RESIDUAL, STEP, Workspace
 from ovalis.jit import kernel
-
-# The columns of `rays`.
-_OFFSET = 0  # px outward from the rough outline to the ray's edge
-_STRENGTH = 1  # that edge's gradient, or 0 if the ray has none
-_FITTED = 2  # px outward from the rough outline to the fitted one
-_WEIGHT = 3  # in the fit, 0 to 1
-_RAY_COLUMNS = 4
 
 # Sampling.
 _FEWEST_RAYS = 16
@@ -90,23 +80,24 @@ _NO_EDGE = Edge(math.inf, math.nan, math.nan, math.nan)
 
 
 @kernel
-def capture_edge(grey: Array, frame: Floats) -> Edge:
+def capture_edge(work: Workspace, grey: Array, frame: Floats) -> Edge:
     """Move `frame`, in place, onto the nearest strong edge, and describe that edge."""
     a, b = semi_axes(frame)
     step = max(_FINEST_STEP, (_SEARCH_PX + _SEARCH_SHARE * b) / _REACH)
-    count = min(_MOST_RAYS, max(_FEWEST_RAYS, int(a + b)))
-    rays = np.zeros((count, _RAY_COLUMNS))
-    slopes = np.zeros((count, FRAME_SIZE))
-    gradients = np.zeros((count, _SAMPLES))
+    count = whole_lanes(min(_MOST_RAYS, max(_FEWEST_RAYS, int(a + b) - LANES // 2)))
     while True:
-        _sample_gradients(grey, frame, step, slopes, gradients)
+        place_spokes(work, frame, count)
+        sample_spokes(work, grey, count, _REACH, step)
+        for ray in range(count):
+            for k in range(0 if is_in_view(work, grey, ray, 0.0, 0.5) else _SAMPLES):
+                work.samples[k, ray] = 0.0
         near = min(_REACH * step, _NEAR_PX + _NEAR_SHARE * b)
-        polarity = _pick_edges(gradients, step, near, rays)
-        scatter = _fit_rays(rays, slopes, frame, step)
+        polarity = _pick_edges(work, count, step, near)
+        scatter = _fit_rays(work, count, frame, step)
         a, b = semi_axes(frame)
         if not (b > LEAST_SEMI_AXIS and scatter < math.inf):
             return _NO_EDGE
-        edge = _describe_edge(gradients, rays, polarity, step, scatter)
+        edge = _describe_edge(work, count, polarity, step, scatter)
         # A large outline is found in coarse steps first; a sharp edge then needs finer ones.
         if step <= _FINE_ENOUGH or edge.blur > _RESOLVED_BLUR * step or scatter > step:
             return edge
@@ -114,115 +105,106 @@ def capture_edge(grey: Array, frame: Floats) -> Edge:
 
 
 @kernel
-def _sample_gradients(
-    grey: Array, frame: Floats, step: float, slopes: Floats, gradients: Floats
-) -> None:
-    """Fill `slopes` and `gradients`. A ray that starts outside the image has no gradient."""
-    height, width = grey.shape
-    profile = np.zeros(_SAMPLES + 2)
-    for ray in range(len(slopes)):
-        angle = 2 * math.pi * ray / len(slopes)
-        x0, y0 = outline_at(frame, math.cos(angle), math.sin(angle), slopes[ray])
-        normal_x, normal_y = slopes[ray, CX], slopes[ray, CY]
-        in_image = 1.0 if 0.5 <= x0 <= width - 1.5 and 0.5 <= y0 <= height - 1.5 else 0.0
-        for k in range(_SAMPLES + 2):
-            distance = (k - _REACH - 1) * step
-            profile[k] = sample(grey, x0 + distance * normal_x, y0 + distance * normal_y)
-        for k in range(_SAMPLES):
-            gradients[ray, k] = (profile[k + 2] - profile[k]) * in_image
-
-
-@kernel
-def _pick_edges(gradients: Floats, step: float, near: float, rays: Floats) -> float:
-    """Fill each ray's `_OFFSET` and `_STRENGTH` from its best peak of gradient.
+def _pick_edges(work: Workspace, count: int, step: float, near: float) -> float:
+    """Fill each ray's `offset` and `strength` from its best peak of gradient.
 
     Peaks within about `near` pixels, and of the outline's usual sign, are preferred. Returns that
     sign: 1 if the outside is the brighter, else -1.
     """
-    nearness = np.zeros(_SAMPLES)
-    votes = 0.0
+    gradients, nearness, best, places, votes = (
+        work.samples,
+        work.across,
+        work.scratch,
+        work.pixels,
+        0.0,
+    )
     for k in range(_SAMPLES):
         share = ((k - _REACH) * step - _OUTWARD_BIAS) / near
-        nearness[k] = math.exp(-_NEAR_FALLOFF * share * share)
-        for ray in range(len(rays)):
-            votes += gradients[ray, k] * abs(gradients[ray, k]) * nearness[k] * nearness[k]
-    polarity = 1.0 if votes >= 0 else -1.0
-    for ray in range(len(rays)):
-        best = rays[ray, _STRENGTH] = 0.0
-        for k in range(1, _SAMPLES - 1):
-            before = abs(gradients[ray, k - 1])
-            here = abs(gradients[ray, k])
-            after = abs(gradients[ray, k + 1])
-            usual_sign = gradients[ray, k] * polarity > 0
-            merit = here * nearness[k] * (1.0 if usual_sign else _OTHER_SIGN_MERIT)
-            if here >= before and here > after and merit > best:
-                best = merit
-                vertex = (after - before) / (2 * (2 * here - before - after))  # of a parabola
-                rays[ray, _OFFSET] = (k - _REACH + vertex) * step
-                rays[ray, _STRENGTH] = here
+        nearness[k] = own = math.exp(-_NEAR_FALLOFF * share * share)
+        for ray in range(count):
+            votes += gradients[k, ray] * abs(gradients[k, ray]) * own * own
+    polarity = math.copysign(1.0, votes)
+    for ray in range(count):
+        best[ray], places[ray] = 0.0, 1
+    for k in range(1, _SAMPLES - 1):
+        own = nearness[k]
+        for ray in range(count):
+            before, here, after = (
+                abs(gradients[k - 1, ray]),
+                gradients[k, ray],
+                abs(gradients[k + 1, ray]),
+            )
+            merit = own * polarity * here
+            merit = max(merit, -_OTHER_SIGN_MERIT * merit) * (
+                (abs(here) >= before) & (abs(here) > after)
+            )
+            places[ray] += (k - places[ray]) * (merit > best[ray])
+            best[ray] = max(best[ray], merit)
+    for ray in range(count):
+        work.offset[ray], work.strength[ray] = 0.0, math.nan
+        if best[ray] > 0:
+            k = places[ray]
+            before, here, after = (
+                abs(gradients[k - 1, ray]),
+                abs(gradients[k, ray]),
+                abs(gradients[k + 1, ray]),
+            )
+            vertex = (after - before) / (2 * (2 * here - before - after))  # of a parabola
+            work.offset[ray], work.strength[ray] = (k - _REACH + vertex) * step, here
     return polarity
 
 
 @kernel
-def _fit_rays(rays: Floats, slopes: Floats, frame: Floats, step: float) -> float:
-    """Move `frame` onto the rays' edges by reweighted least squares; fill `_FITTED` and `_WEIGHT`.
+def _fit_rays(work: Workspace, count: int, frame: Floats, step: float) -> float:
+    """Move `frame` onto the rays' edges by reweighted least squares; fill `change` and `weight`.
 
     Returns the edges' scatter in pixels, which is infinite if there are too few of them.
     """
-    system, scratch = np.zeros((FRAME_SIZE, FRAME_SIZE + 1)), np.zeros(len(rays))
-    count = 0
-    for ray in range(len(rays)):
-        rays[ray, _FITTED] = 0.0
-        if rays[ray, _STRENGTH] > 0:
-            scratch[count] = rays[ray, _STRENGTH]
-            count += 1
-    if count < _FEWEST_EDGES:
+    offset, strength, fitted, left = work.offset, work.strength, work.change[OFFSET], work.scratch
+    edges = 0
+    for ray in range(count):
+        fitted[ray], work.sums[OFFSET, OFFSET, ray], work.sums[OFFSET, RESIDUAL, ray] = (
+            0.0,
+            1.0,
+            offset[ray],
+        )
+        edges += strength[ray] > 0
+    if edges < _FEWEST_EDGES:
         return math.inf
-    usual_strength, scatter = median(scratch, count), 0.0
+    usual_strength, scatter, system = median(strength, count), 0.0, work.system
     for iteration in range(_FIT_ROUNDS):
-        count = 0
-        for ray in range(len(rays)):
-            if rays[ray, _STRENGTH] > 0:
-                scratch[count] = abs(rays[ray, _OFFSET] - rays[ray, _FITTED])
-                count += 1
-        scatter = MAD_TO_SIGMA * median(scratch, count)
+        for ray in range(count):
+            left[ray] = abs(offset[ray] - fitted[ray]) + 0 * strength[ray]  # NaN with no edge
+        scatter = MAD_TO_SIGMA * median(left, count)
         cut_off = max(_CUT_OFF_SIGMAS * scatter, _FIRST_CUT_OFF_STEPS * step / (1 + iteration))
+        for ray in range(count):
+            share = strength[ray] / usual_strength
+            work.weight[ray] = biweight(left[ray] / cut_off) * (share if share < 1 else 1.0)
+        add_up_spokes(work, count, FRAME_SIZE)
         for i in range(FRAME_SIZE):
-            for j in range(FRAME_SIZE + 1):
-                system[i, j] = _DAMPING if i == j else 0.0
-        for ray in range(len(rays)):
-            weight = biweight((rays[ray, _OFFSET] - rays[ray, _FITTED]) / cut_off)
-            weight *= min(1.0, rays[ray, _STRENGTH] / usual_strength)
-            rays[ray, _WEIGHT] = weight
-            for i in range(FRAME_SIZE):
-                factor = weight * slopes[ray, i]
-                for j in range(FRAME_SIZE):
-                    system[i, j] += factor * slopes[ray, j]
-                system[i, FRAME_SIZE] += factor * rays[ray, _OFFSET]
-        solve(system)
-        for ray in range(len(rays)):
-            fitted = 0.0
-            for i in range(FRAME_SIZE):
-                fitted += system[i, FRAME_SIZE] * slopes[ray, i]
-            rays[ray, _FITTED] = fitted
+            system[i, i] += _DAMPING
+        solve(system[:FRAME_SIZE])
+        spread_step(work, count, FRAME_SIZE)
     for i in range(FRAME_SIZE):
-        frame[i] += system[i, FRAME_SIZE]
+        frame[i] += system[i, STEP]
     return scatter
 
 
 @kernel
 def _describe_edge(
-    gradients: Floats, rays: Floats, polarity: float, step: float, scatter: float
+    work: Workspace, count: int, polarity: float, step: float, scatter: float
 ) -> Edge:
     """Measure the blur and the room on each side, from the mean gradient across the fitted outline."""
-    mean = np.zeros(_SAMPLES)
-    for ray in range(len(rays)):
-        shift = math.floor(rays[ray, _FITTED] / step + 0.5)
-        sign = polarity
-        if abs(shift) <= _REACH and gradients[ray, _REACH + shift] * polarity < 0:
-            sign = -polarity
+    gradients, mean = work.samples, work.across
+    for k in range(_SAMPLES):
+        mean[k] = 0.0
+    for ray in range(count):
+        shift = math.floor(work.change[OFFSET, ray] / step + 0.5)
+        weight = polarity * work.weight[ray]
+        if abs(shift) <= _REACH and gradients[_REACH + shift, ray] * polarity < 0:
+            weight = -weight
         for k in range(max(0, -shift), min(_SAMPLES, _SAMPLES - shift)):
-            mean[k] += rays[ray, _WEIGHT] * sign * gradients[ray, k + shift]
+            mean[k] += weight * gradients[k + shift, ray]
 
     # Walk away from the peak on each side until another edge begins.
     peak, area = mean[_REACH] + 1e-30, mean[_REACH]

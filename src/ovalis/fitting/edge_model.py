@@ -7,36 +7,18 @@ side of the edge. The band of pixels round the outline is cut into sectors.
   picture is measured at the noise limit, and a mottled one by its local contrast.
 - A sector loses its weight if its edge is out of place (a burr) or its profile is wrong (a scratch).
 
-The arrays, for S sectors; OFFSET, BLUR, INSIDE, OUTSIDE and RESIDUAL are defined in `band`:
-
-    state    (S, 4)     each sector's OFFSET and its INSIDE and OUTSIDE brightness
-    sums     (S, 5, 6)  each sector's normal equations, from `sum_sectors`
-    reduced  (S, 6, 5)  the same with the sector's own brightness solved out
-    slopes   (S, 12)    how much each unknown changes its quantity in each sector
-    planes   (12,)      the planes' coefficients, at their places among the unknowns
-    spread   (4,)       the sectors' variance about the INSIDE and the OUTSIDE plane
-    system   (12, 14)   the normal equations of the whole outline, with two right-hand sides
-
-Constants with no stated source are empirical.
+The arrays are described in `workspace`. Constants with no stated source are empirical.
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ovalis.arrays import Array, Floats
 from ovalis.fitting.band import (
-    BAND_COLUMNS,
-    BLUR,
-    INSIDE,
-    OFFSET,
-    OUTSIDE,
-    PIXELS,
-    QUANTITIES,
-    RESIDUAL,
-    TERMS,
+    MOST_SECTOR_PIXELS,
+    Band,
     gather_band,
+    sort_into_sectors,
     sum_sectors,
 )
 from ovalis.fitting.capture import Edge
@@ -48,35 +30,39 @@ from ovalis.fitting.numerics import (
     YY,
     biweight,
     median,
-    outline_at,
     semi_axes,
     solve,
 )
 from ovalis.fitting.sides import (
-    BLUR_UNKNOWN,
     FEWEST_PIXELS,
+    eliminate_brightness,
+    pixel_variance,
+    start_brightness,
+    update_brightness,
+)
+from ovalis.fitting.spokes import add_up_spokes, place_spokes, spread_step, whole_lanes
+from ovalis.fitting.workspace import (
+    BLUR_UNKNOWN,
+    INSIDE,
     INSIDE_PLANE,
+    MOST_SPOKES,
+    OFFSET,
+    OUTSIDE,
     OUTSIDE_PLANE,
-    OWN_INSIDE,
-    OWN_OUTSIDE,
-    PLANE_SIZE,
+    RESIDUAL,
+    STEP,
     TILT_X,
     TILT_Y,
     UNKNOWNS,
-    eliminate_brightness,
-    measure_spread,
-    start_brightness,
+    Workspace,
 )
 from ovalis.jit import kernel
 
-_MOVES = np.array([OFFSET] * FRAME_SIZE + [BLUR] + [INSIDE] * PLANE_SIZE + [OUTSIDE] * PLANE_SIZE)
-"""Which quantity of a sector each unknown changes."""
-_STEP = UNKNOWNS  # the column of `system` that is solved for the step
-_DIAMETER = UNKNOWNS + 1  # the column that is solved for the diameter's covariances
+_DIAMETER = STEP - 1  # the column of `system` that is solved for the diameter's covariances
 
 # The band.
-_FEWEST_SECTORS = 12
-_MOST_SECTORS = 96  # between these, a sector is about pi px of outline
+_FEWEST_SECTORS = 12  # from there to `MOST_SPOKES`, a sector is about pi px of outline
+_SECTOR_PIXELS = MOST_SECTOR_PIXELS / 2  # at most, in the mean; an oval's sectors differ in size
 _BAND_BLURS = 2.5  # blurs to each side, which hold 99% of a Gaussian step
 _INNER_MARGIN = 1.5  # px beyond that, to measure the brightness inside
 _OUTER_MARGIN = 2.5  # px, the same outside
@@ -145,47 +131,37 @@ NO_FIT = Quality._make([math.nan] * len(Quality._fields))
 
 
 @kernel
-def fit_edge_model(grey: Array, frame: Floats, edge: Edge) -> Quality:
+def fit_edge_model(work: Workspace, band: Band, grey: Array, frame: Floats, edge: Edge) -> Quality:
     """Refine `frame` in place, from the edge that capture found. `NO_FIT` if the edge is lost."""
     a, b = semi_axes(frame)
-    sectors = min(_MOST_SECTORS, max(_FEWEST_SECTORS, 4 * int((a + b) / 4)))
-    state = np.zeros((sectors, QUANTITIES))
-    sums = np.zeros((sectors, TERMS, TERMS + 1))
-    reduced = np.zeros((sectors, OWN_OUTSIDE + 1, TERMS))
-    slopes = np.ones((sectors, UNKNOWNS))
-    weight = np.ones(sectors)
-    planes = np.zeros(UNKNOWNS)
-    spread = np.zeros(QUANTITIES)
-    system = np.zeros((UNKNOWNS, _DIAMETER + 1))
+    sectors = min(MOST_SPOKES, max(_FEWEST_SECTORS, 4 * int((a + b) / 4)))
+    lanes, system, planes, state = whole_lanes(sectors), work.system, work.planes, work.state
     blur, noise = min(edge.blur, _LARGEST_FIRST_BLUR * b), 0.0
+    for sector in range(lanes):
+        state[INSIDE, sector] = state[OUTSIDE, sector] = 0.0
 
     for attempt in range(_MOST_BANDS):
         inward = max(_NARROWEST_SIDE, min(_BAND_BLURS * blur + _INNER_MARGIN, edge.room_inside, b))
         outward = max(_NARROWEST_SIDE, min(_BAND_BLURS * blur + _OUTER_MARGIN, edge.room_outside))
-        longest_outline = 4 * (a + b + 2 * outward)
-        band = np.empty((int(longest_outline * (inward + outward + 1)), BAND_COLUMNS))
-        count = gather_band(grey, frame, inward, outward, sectors, band)
-        for sector in range(sectors):
-            angle = 2 * math.pi * sector / sectors
-            cos, sin = math.cos(angle), math.sin(angle)
-            outline_at(frame, cos, sin, slopes[sector])
-            for plane in (INSIDE_PLANE, OUTSIDE_PLANE):
-                slopes[sector, plane + TILT_X], slopes[sector, plane + TILT_Y] = cos, sin
-            state[sector, OFFSET] = 0.0
+        count = gather_band(band, grey, frame, inward, outward, sectors, _SECTOR_PIXELS * sectors)
+        most = sort_into_sectors(work, band, count, lanes)
+        place_spokes(work, frame, sectors)
+        for sector in range(lanes):
+            state[OFFSET, sector] = 0.0
         if attempt == 0:
-            sum_sectors(band, count, blur, state, sums)
-            start_brightness(sums, state, planes)
+            sum_sectors(work, band, lanes, most, blur)
+            start_brightness(work, lanes)
         first_blur, moved = blur, 0.0
         for iteration in range(_MOST_STEPS):
-            sum_sectors(band, count, blur, state, sums)
-            noise = measure_spread(sums, state, slopes, planes, spread)
-            eliminate_brightness(sums, state, slopes, planes, spread, noise, reduced)
+            sum_sectors(work, band, lanes, most, blur)
+            noise = pixel_variance(work, lanes)
+            eliminate_brightness(work, lanes, noise)
             # Tightened step by step, or a first error would throw out the sectors that can mend it.
-            tolerance = _FIRST_TOLERANCE * _TIGHTENING ** (iteration + attempt)
-            agreement = _weigh_sectors(sums, reduced, noise, tolerance, weight)
-            _solve_step(reduced, slopes, weight, planes, noise, attempt + iteration == 0, system)
-            stride = _apply_step(system, slopes, reduced, frame, planes, state)
-            wanted_blur = blur + system[BLUR_UNKNOWN, _STEP]
+            tolerance = _FIRST_TOLERANCE * math.pow(_TIGHTENING, float(iteration + attempt))
+            agreement = _weigh_sectors(work, sectors, noise, tolerance)
+            _solve_step(work, lanes, noise, attempt + iteration == 0)
+            stride = _apply_step(work, lanes, frame)
+            wanted_blur = blur + system[BLUR_UNKNOWN, STEP]
             blur = min(max(wanted_blur, _BLUR_SHRINK * blur, _LEAST_BLUR), _BLUR_GROWTH * blur)
             moved += stride
             a, b = semi_axes(frame)
@@ -214,45 +190,41 @@ def fit_edge_model(grey: Array, frame: Floats, edge: Edge) -> Quality:
 
 
 @kernel
-def _weigh_sectors(
-    sums: Floats, reduced: Floats, noise: float, tolerance: float, weight: Floats
-) -> _Agreement:
+def _weigh_sectors(work: Workspace, sectors: int, noise: float, tolerance: float) -> _Agreement:
     """Fill `weight`, from 0 to 1. An offset within `tolerance` pixels is never cut off."""
-    sectors, in_view = len(sums), 0
-    scratch, misfits = np.empty(sectors), np.zeros(sectors)
-    for sector in range(sectors):
-        information = reduced[sector, OFFSET, OFFSET]
-        if sums[sector, 0, PIXELS] >= FEWEST_PIXELS and information > 0:
-            misfit = abs(reduced[sector, OFFSET, RESIDUAL]) / math.sqrt(information * noise)
-            misfits[sector] = scratch[in_view] = misfit
-            in_view += 1
-    cut_off = _CUT_OFF * max(1.0, MAD_TO_SIGMA * median(scratch, in_view))
+    sums, misfits, weights, lanes = work.sums, work.misfit, work.scratch, whole_lanes(sectors)
+    in_view = 0
+    for sector in range(lanes):
+        information = sums[OFFSET, OFFSET, sector]
+        counts = (work.pixels[sector] >= FEWEST_PIXELS) & (information > 0)
+        misfit = abs(sums[OFFSET, RESIDUAL, sector]) / math.sqrt(information * noise)
+        misfits[sector] = misfit if counts else math.nan
+        in_view += counts
+    cut_off = _CUT_OFF * max(1.0, MAD_TO_SIGMA * median(misfits, lanes))
 
     seen, offset_squares, misfit_squares, total_weight = 0, 0.0, 0.0, 1e-9
-    for sector in range(sectors):
-        weight[sector] = 0.0
-        information, pixels = reduced[sector, OFFSET, OFFSET], sums[sector, 0, PIXELS]
-        if pixels >= FEWEST_PIXELS and information > 0:
-            misfit = misfits[sector]
-            unexplained = sums[sector, RESIDUAL, RESIDUAL] / noise - misfit * misfit
-            roughness = unexplained / (pixels + _CHI_SQUARE_SLACK * math.sqrt(pixels))
-            own_cut_off = max(cut_off, tolerance * math.sqrt(information / noise))
-            weight[sector] = biweight(misfit / own_cut_off) / max(1.0, roughness * roughness)
-            misfit_squares += weight[sector] * misfit * misfit
-            total_weight += weight[sector]
-            in_place = misfit < _SEEN_MISFIT * cut_off and roughness < _SEEN_ROUGHNESS
-            if in_place and sums[sector, OFFSET, OFFSET] / noise > _SEEN_PRECISION:
-                offset = reduced[sector, OFFSET, RESIDUAL] / information
-                offset_squares += offset * offset
-                seen += 1
+    for sector in range(lanes):
+        counts = misfits[sector] >= 0
+        misfit, pixels = misfits[sector] if counts else 0.0, work.pixels[sector] + 1e-9
+        information = sums[OFFSET, OFFSET, sector] if counts else 1.0
+        unexplained = sums[RESIDUAL, RESIDUAL, sector] / noise - misfit * misfit
+        roughness = unexplained / (pixels + _CHI_SQUARE_SLACK * math.sqrt(pixels))
+        own_cut_off = max(cut_off, tolerance * math.sqrt(information / noise))
+        weight = counts * biweight(misfit / own_cut_off) / max(1.0, roughness * roughness)
+        weights[sector] = work.weight[sector] = weight
+        misfit_squares += weight * misfit * misfit
+        total_weight += weight
+        in_place = counts & (misfit < _SEEN_MISFIT * cut_off) & (roughness < _SEEN_ROUGHNESS)
+        in_place &= work.sharpness[sector] > _SEEN_PRECISION * noise
+        offset_squares += in_place * misfit * misfit * noise / information
+        seen += in_place
 
     # Lower the weights beside a rejected sector, since a flaw reaches into its neighbours.
-    before, first = weight[sectors - 1], weight[0]
+    before = weights[sectors - 1]
     for sector in range(sectors):
-        after = weight[sector + 1] if sector + 1 < sectors else first
-        kept = min(1.0, _NEIGHBOUR_FLOOR + _NEIGHBOUR_GAIN * min(before, after))
-        before = weight[sector]
-        weight[sector] *= kept
+        after = weights[sector + 1 if sector + 1 < sectors else 0]
+        work.weight[sector] *= min(1.0, _NEIGHBOUR_FLOOR + _NEIGHBOUR_GAIN * min(before, after))
+        before = weights[sector]
     return _Agreement(
         residual=math.sqrt(offset_squares / max(seen, 1)),
         coverage=seen / sectors,
@@ -262,28 +234,11 @@ def _weigh_sectors(
 
 
 @kernel
-def _solve_step(
-    reduced: Floats,
-    slopes: Floats,
-    weight: Floats,
-    planes: Floats,
-    noise: float,
-    first: bool,
-    system: Floats,
-) -> None:
-    """Add up the sectors' equations and solve them, into columns `_STEP` and `_DIAMETER`."""
+def _solve_step(work: Workspace, lanes: int, noise: float, first: bool) -> None:
+    """Add up the sectors' equations and solve them, into columns `STEP` and `_DIAMETER`."""
+    system, planes = work.system, work.planes
+    add_up_spokes(work, lanes, UNKNOWNS)
     for i in range(UNKNOWNS):
-        for j in range(_DIAMETER + 1):
-            system[i, j] = 0.0
-    for sector in range(len(reduced)):
-        for i in range(UNKNOWNS):
-            factor = weight[sector] * slopes[sector, i]
-            for j in range(i + 1):
-                system[i, j] += factor * slopes[sector, j] * reduced[sector, _MOVES[i], _MOVES[j]]
-            system[i, _STEP] += factor * reduced[sector, _MOVES[i], RESIDUAL]
-    for i in range(UNKNOWNS):
-        for j in range(i):
-            system[j, i] = system[i, j]
         # Damped, so that weak evidence moves the frame and the blur by a pixel or so at most.
         system[i, i] += noise if i < INSIDE_PLANE else 1e-12
     for plane in (INSIDE_PLANE, OUTSIDE_PLANE):
@@ -293,29 +248,22 @@ def _solve_step(
         stiffness = 1.0 if first else noise / (tilt_variance + _LEAST_TILT_VARIANCE * noise)
         for i in (x, y):
             system[i, i] += stiffness
-            system[i, _STEP] -= stiffness * planes[i]
+            system[i, STEP] -= stiffness * planes[i]
     system[XX, _DIAMETER] = system[YY, _DIAMETER] = 1.0
-    solve(system)
+    solve(system[:UNKNOWNS])
 
 
 @kernel
-def _apply_step(
-    system: Floats, slopes: Floats, reduced: Floats, frame: Floats, planes: Floats, state: Floats
-) -> float:
+def _apply_step(work: Workspace, lanes: int, frame: Floats) -> float:
     """Update the frame, the planes and the sectors. Returns the outline's largest move in pixels."""
-    change, furthest = np.zeros(QUANTITIES), 0.0
     for k in range(FRAME_SIZE):
-        frame[k] += system[k, _STEP]
+        frame[k] += work.system[k, STEP]
     for k in range(INSIDE_PLANE, UNKNOWNS):
-        planes[k] += system[k, _STEP]
-    for sector in range(len(state)):
-        change[OFFSET] = change[BLUR] = change[INSIDE] = change[OUTSIDE] = 0.0
-        for k in range(UNKNOWNS):
-            change[_MOVES[k]] += slopes[sector, k] * system[k, _STEP]
-        state[sector, OFFSET] += change[OFFSET]
-        furthest = max(furthest, abs(change[OFFSET]))
-        for side, row in ((INSIDE, OWN_INSIDE), (OUTSIDE, OWN_OUTSIDE)):
-            state[sector, side] += reduced[sector, row, RESIDUAL]
-            for k in range(QUANTITIES):
-                state[sector, side] -= reduced[sector, row, k] * change[k]
+        work.planes[k] += work.system[k, STEP]
+    spread_step(work, lanes, UNKNOWNS)
+    update_brightness(work, lanes)
+    furthest = 0.0
+    for sector in range(lanes):
+        work.state[OFFSET, sector] += work.change[OFFSET, sector]
+        furthest = max(furthest, abs(work.change[OFFSET, sector]))
     return furthest

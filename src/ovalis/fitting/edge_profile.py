@@ -1,43 +1,17 @@
-"""The mean brightness across an outline, and a model of how a camera made it.
+"""The mean brightness across an outline, as a share of the picture's white.
 
-Blur is symmetric in linear light. So a profile's skew shows the camera's tone curve, a corner shows
-clipping, and an overshoot shows sharpening. Brightness here is a share of the picture's white.
-
-A *curve* is a number: 0 is linear, 1 is sRGB, and others lie between and beyond them.
 Constants with no stated source are empirical.
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.fitting.band import BAND_COLUMNS, DISTANCE, SECTOR, VALUE, blurred_step, gather_band
-from ovalis.fitting.numerics import median, semi_axes, solve
-from ovalis.jit import kernel
-
-_SRGB_EXPONENT = 2.4  # IEC 61966-2-1
-_SRGB_LIFT = 0.055  # the same
-
-# The terms of the model.
-SHIFT = 0  # px that the true edge lies outside the outline
-BLUR = 1  # px, a Gaussian's standard deviation
-INSIDE = 2  # linear light inside the edge
-OUTSIDE = 3  # linear light outside it
-SHARPENING = 4  # the amount of an unsharp mask
-HALO = 5  # px, that mask's standard deviation
-SECOND_RISE = 6  # the change of light beyond a second edge, such as a chamfer's or a ring's
-SECOND_GAP = 7  # px from the edge outward to that one
-TAILS = 8  # 0 for a Gaussian blur; above 0 for shorter tails, as defocus and a pixel's area give
-MODEL_TERMS = 9
-GAUSSIAN = np.array([SHIFT, BLUR, INSIDE, OUTSIDE])
-DEFOCUSED = np.array([*GAUSSIAN, TAILS])
-SHARPENED = np.array([*GAUSSIAN, SHARPENING, HALO])
-DOUBLE = np.array([*GAUSSIAN, SECOND_RISE, SECOND_GAP])
-"""The terms that are free in each kind of fit."""
-_LOWEST = np.array([-30, 0.2, -1, -1, -0.4, 0.7, -2, -30, -0.2])
-_HIGHEST = np.array([30, 30, 12, 12, 5, 12, 2, 30, 1.2])
+from ovalis.fitting.band import Band, Bands, gather_band, own_band
+from ovalis.fitting.numerics import FRAME_SIZE, median, semi_axes
+from ovalis.jit import Matrix, Matrix32, kernel, loop
 
 _REACH_BLURS = 3  # a profile reaches this many blurs to each side, plus ...
 _REACH_PX = 3.5  # ... this, which takes in a camera's sharpening halo
@@ -45,10 +19,9 @@ _BINS = 36  # within that reach
 _END_BLURS = 1.5  # over which each end must be flat ...
 _FLAT_END = 0.02  # ... to this share of the contrast, plus ...
 _FLAT_NOISES = 4  # ... this many of a bin's standard errors
-_FURTHER_BLURS = 5
-_PIXELS, _DISTANCES, _VALUES, _SQUARED_DISTANCES, _SQUARED_VALUES, _PRODUCTS = range(6)
-_SUMS = 6  # of each bin
-SMOOTHED_BINS = 4  # each residual is the mean of so many
+_FURTHER_BLURS = 5  # to each side, if it is not
+MOST_BINS = 112  # which leaves a whole vector of empty ones
+_MOST_PIXELS = 20_000  # of one outline; more would not show the camera better
 _SECTORS = 24
 _FLAWED_SECTOR = 2.5  # times the median sector's variance about the profile
 _SECTOR_X, _SECTOR_Y = (
@@ -56,267 +29,150 @@ _SECTOR_X, _SECTOR_Y = (
 )
 _NEAR_BLURS = 2.0  # a softer edge differs within this distance, and uneven light as far again ...
 _NEAR_SHARE = 0.61  # ... where a Gaussian step has this share of its height within that distance
-_MOST_STEPS = 16
-_SETTLED = 0.01  # the share of the misfit that a step must remove
-_NUDGE = 1e-4  # of a term, for its derivative
-_CENTROID_NODES = np.linspace(-3.6, 3.6, 9)  # blurs
+
+# The rows of the table of sums: first those of each bin, then those of each sector.
+_PIXELS, _DISTANCES, _VALUES, _SQUARED_DISTANCES, _SQUARED_VALUES, _PRODUCTS, _VARIANCE = range(7)
+_MISFIT, _SIZE, _STEEPER, _FLAWED = range(7, 11)
+
+_PROFILE = np.dtype(
+    [
+        ("frame", "f8", FRAME_SIZE),
+        ("blur", "f8"),  # px, as the edge fit has it
+        ("inside", "f8"),
+        ("outside", "f8"),  # the brightness on each side, for the caller to fill in
+        ("ceiling", "f8"),  # at which the camera is taken to clip
+        # Bins of distance from the outline, from inside to outside. Only those after `bins` are empty.
+        ("bins", "i8"),
+        ("distance", "f8", MOST_BINS),
+        ("value", "f8", MOST_BINS),
+        ("pixels", "f8", MOST_BINS),
+        ("ends", "f8", 2),  # the first and the last value
+        ("noise", "f8"),  # the variance of one pixel
+        ("side_noise", "f8", 2),  # the same inside and outside alone
+        ("curvature", "f8"),  # of the outline, in 1 / px
+        # The brightness by which the edge is softer on one side of the outline, as beside a hole's wall.
+        ("lopsidedness", "f8"),
+    ]
+)
+Profiles = Annotated[Array, _PROFILE, 1]
+Profile = Any
+"""One element of `Profiles`."""
 
 
-class Profile(NamedTuple):
-    """Bins of distance from an outline, from inside to outside. None is empty."""
+def mean_profiles(grey: Array, frames: Floats, blurs: Floats, white: float) -> Profiles:
+    """The profile across each outline. It reaches further if it would end on another edge."""
+    profiles = np.zeros(len(frames), _PROFILE)
+    profiles["frame"], profiles["blur"], profiles["ceiling"] = frames, blurs, 1.0
+    sums = np.zeros((_FLAWED + 1, MOST_BINS))
+    if len(frames):
+        _fill_profiles(own_band(), np.ascontiguousarray(grey), white, sums, profiles)
+    return profiles
 
-    distance: Floats
-    value: Floats
-    pixels: Floats
-    noise: float
-    """The variance of one pixel."""
-    noise_inside: float
-    noise_outside: float
-    """The same on each side alone."""
-    curvature: float
-    """Of the outline, in 1 / px."""
-    lopsidedness: float
-    """How much softer the edge is on one side of the outline, as where a hole shows its wall.
 
-    It is the brightness by which that side's slope departs from the mean, near the edge.
-    """
+@loop
+def _fill_profiles(
+    bands: Bands, grey: Matrix32, white: float, sums: Matrix, profiles: Profiles
+) -> None:
+    for row in range(len(profiles)):
+        profile, band = profiles[row], bands[0]
+        blur, (a, b), values = profile.blur, semi_axes(profile.frame), profile.value
+        reach, profile.curvature = _REACH_BLURS * blur + _REACH_PX, 2 / (a + b)
+        per_px = _BINS / (2 * reach)
+        for _ in range(2):
+            inward = min(reach, 0.9 * b)
+            count = gather_band(
+                band, grey, profile.frame, inward, reach, _SECTORS, _MOST_PIXELS + 0.0
+            )
+            for sector in range(_SECTORS):
+                sums[_FLAWED, sector] = 0.0
+            for is_first in (True, False):  # then without the sectors that a burr or scratch spoils
+                _sum_bins(band, count, inward, per_px, sums)
+                if is_first:
+                    lean = _compare_sectors(band, count, inward, per_px, blur, sums)
+                    profile.lopsidedness = lean / (math.pi * (a + b) * _NEAR_BLURS * blur * white)
+            bins, back = _take_means(sums, white, profile), int(_END_BLURS * blur * per_px) + 1
+            if bins <= 2 * back:
+                break
+            slope = max(
+                abs(values[0] - values[back]), abs(values[bins - 1] - values[bins - 1 - back])
+            )
+            contrast = abs(values[bins // 2 + back] - values[bins // 2 - back])
+            if slope < _FLAT_END * contrast + _FLAT_NOISES * math.sqrt(
+                profile.noise / profile.pixels[back]
+            ):
+                break
+            reach += _FURTHER_BLURS * blur
 
 
 @kernel
-def to_linear(value: float, curve: float) -> float:
-    """The light that a camera with this curve stores as `value`."""
-    lift = _SRGB_LIFT * max(curve, 0.0)
-    return float((max(value + lift, 0.0) / (1 + lift)) ** (1 + (_SRGB_EXPONENT - 1) * curve))
+def _sum_bins(band: Band, count: int, inward: float, per_px: float, sums: Floats) -> None:
+    for term in range(_VARIANCE):
+        for place in range(MOST_BINS):
+            sums[term, place] = 0.0
+    for pixel in range(count):
+        sector, distance, value = (
+            band.sector[pixel],
+            band.distance[pixel] + 0.0,
+            band.value[pixel] + 0.0,
+        )
+        if sector >= 0 and not sums[_FLAWED, sector]:
+            k = np.uint32((distance + inward) * per_px)
+            sums[_PIXELS, k] += 1
+            sums[_DISTANCES, k] += distance
+            sums[_VALUES, k] += value
+            sums[_SQUARED_DISTANCES, k] += distance * distance
+            sums[_SQUARED_VALUES, k] += value * value
+            sums[_PRODUCTS, k] += distance * value
 
 
 @kernel
-def from_linear(light: float, curve: float) -> float:
-    """The value that a camera with this curve stores for `light`."""
-    if curve == 0:
-        return light
-    lift = _SRGB_LIFT * max(curve, 0.0)
-    return float((1 + lift) * max(light, 0.0) ** (1 / (1 + (_SRGB_EXPONENT - 1) * curve)) - lift)
-
-
-@kernel
-def curve_shift(inside: float, outside: float, curve: float) -> float:
-    """How many blurs outside its apparent place a curve's edge between these values truly lies."""
-    low, high = to_linear(inside, curve), to_linear(outside, curve)
-    if curve == 0 or low == high:
-        return 0.0
-    total = 0.0
-    for z in _CENTROID_NODES:
-        seen = from_linear(low + (high - low) * blurred_step(z), curve)
-        total += (seen - inside) / (outside - inside) - 0.5
-    return float(total * (_CENTROID_NODES[1] - _CENTROID_NODES[0]))
-
-
-@kernel
-def mean_profile(grey: Array, frame: Floats, blur: float, white: float) -> Profile:
-    """The profile across an outline. It reaches further if it would end on another edge."""
-    reach = _REACH_BLURS * blur + _REACH_PX
-    per_px = _BINS / (2 * reach)
-    for _ in range(2):
-        profile = _profile_within(grey, frame, blur, reach, per_px, white)
-        values, back = profile.value, int(_END_BLURS * blur * per_px) + 1
-        if len(values) <= 2 * back:
-            break
-        slope = max(abs(values[0] - values[back]), abs(values[-1] - values[-1 - back]))
-        middle = len(values) // 2
-        contrast = abs(values[middle + back] - values[middle - back])
-        noise = math.sqrt(profile.noise / profile.pixels[back])
-        if slope < _FLAT_END * contrast + _FLAT_NOISES * noise:
-            break
-        reach += _FURTHER_BLURS * blur
-    return profile
-
-
-@kernel
-def _profile_within(
-    grey: Array, frame: Floats, blur: float, reach: float, per_px: float, white: float
-) -> Profile:
-    """The profile up to `reach` pixels each way, without the sectors that a burr or scratch spoils."""
-    a, b = semi_axes(frame)
-    inward = min(reach, 0.9 * b)
-    band = np.empty((int(4 * (a + b + 2 * reach) * (inward + reach + 1)), BAND_COLUMNS))
-    count = gather_band(grey, frame, inward, reach, _SECTORS, band)
-    sums, kept = np.zeros((_SUMS, int((inward + reach) * per_px) + 1)), np.ones(_SECTORS)
-    _sum_bins(band[:count], inward, per_px, kept, sums)
-    misfit, sizes, steeper = np.zeros(_SECTORS), np.zeros(_SECTORS), np.zeros(_SECTORS)
-    for row in range(count):
-        k, sector = int((band[row, DISTANCE] + inward) * per_px), int(band[row, SECTOR])
-        left = band[row, VALUE] - sums[_VALUES, k] / sums[_PIXELS, k]
-        misfit[sector] += left * left
-        sizes[sector] += 1
-        away = abs(band[row, DISTANCE]) / (_NEAR_BLURS * blur)
-        weight = 1.0 if away < 1 else -_NEAR_SHARE if away < 2 else 0.0
-        steeper[sector] += left * (weight if band[row, DISTANCE] > 0 else -weight)
+def _compare_sectors(
+    band: Band, count: int, inward: float, per_px: float, blur: float, sums: Floats
+) -> float:
+    """Mark the flawed sectors. Returns the sum over the others' pixels that gives the lopsidedness."""
     for sector in range(_SECTORS):
-        misfit[sector] /= sizes[sector] + 1e-9
-    limit = _FLAWED_SECTOR * median(misfit.copy(), _SECTORS)
-    lean_x = lean_y = 0.0
+        sums[_MISFIT, sector] = sums[_SIZE, sector] = sums[_STEEPER, sector] = 0.0
+    for pixel in range(count):
+        sector, distance = band.sector[pixel], band.distance[pixel]
+        if sector >= 0:
+            k = np.uint32((distance + inward) * per_px)
+            left = band.value[pixel] - sums[_VALUES, k] / sums[_PIXELS, k]
+            away = abs(distance) / (_NEAR_BLURS * blur)
+            weight = (1 + _NEAR_SHARE) * (away < 1) - _NEAR_SHARE * (away < 2)
+            sums[_MISFIT, sector] += left * left
+            sums[_SIZE, sector] += 1
+            sums[_STEEPER, sector] += left * weight * math.copysign(1.0, distance)
     for sector in range(_SECTORS):
-        kept[sector] = misfit[sector] <= limit
-        lean_x += kept[sector] * steeper[sector] * _SECTOR_X[sector]
-        lean_y += kept[sector] * steeper[sector] * _SECTOR_Y[sector]
-    near_pixels = math.pi * (a + b) * _NEAR_BLURS * blur  # on each side of the edge
-    lean = math.sqrt(lean_x * lean_x + lean_y * lean_y) / (near_pixels * white)
-    _sum_bins(band[:count], inward, per_px, kept, sums)
+        sums[_MISFIT, sector] /= sums[_SIZE, sector] + 1e-9
+    limit, lean_x, lean_y = _FLAWED_SECTOR * median(sums[_MISFIT], _SECTORS), 0.0, 0.0
+    for sector in range(_SECTORS):
+        sums[_FLAWED, sector] = sums[_MISFIT, sector] > limit
+        steeper = (1 - sums[_FLAWED, sector]) * sums[_STEEPER, sector]
+        lean_x, lean_y = lean_x + steeper * _SECTOR_X[sector], lean_y + steeper * _SECTOR_Y[sector]
+    return math.sqrt(lean_x * lean_x + lean_y * lean_y)
 
-    bins, variances = 0, np.zeros(sums.shape[1])
-    pixels, distances, values = variances.copy(), variances.copy(), variances.copy()
-    for k in range(sums.shape[1]):
-        own = sums[_PIXELS, k]
+
+@kernel
+def _take_means(sums: Floats, white: float, profile: Profile) -> int:
+    """Fill the profile's bins and its noise. Returns the number of bins."""
+    bins, variances = 0, sums[_VARIANCE]
+    for k in range(MOST_BINS):
+        own, profile.pixels[k] = sums[_PIXELS, k], 0.0
         if own > 0:
             distance, value = sums[_DISTANCES, k] / own, sums[_VALUES, k] / own
             # The scatter about a line, since the brightness changes across a bin on an edge.
             along = sums[_PRODUCTS, k] - own * distance * value
             spread = sums[_SQUARED_DISTANCES, k] - own * distance * distance + 1e-6
             scatter = sums[_SQUARED_VALUES, k] - own * value * value - along * along / spread
-            variances[bins] = max(scatter, 0.0) / max(own - 2, 1) / (white * white)
-            pixels[bins], distances[bins], values[bins] = own, distance, value / white
+            variances[bins] = max(scatter, 0.0) / (max(own - 2, 1.0) * white * white)
+            profile.pixels[bins], profile.distance[bins], profile.value[bins] = (
+                own,
+                distance,
+                value / white,
+            )
             bins += 1
     side = bins // 4
-    inner = median(variances[:side].copy(), side)
-    outer = median(variances[bins - side :].copy(), side)
-    noise = (inner + outer) / 2
-    return Profile(
-        distances[:bins], values[:bins], pixels[:bins], noise, inner, outer, 2 / (a + b), lean
-    )
-
-
-@kernel
-def _sum_bins(band: Floats, inward: float, per_px: float, kept: Floats, sums: Floats) -> None:
-    for k in range(sums.shape[1]):
-        for term in range(_SUMS):
-            sums[term, k] = 0.0
-    for row in range(len(band)):
-        if kept[int(band[row, SECTOR])]:
-            distance, value = band[row, DISTANCE], band[row, VALUE]
-            k = int((distance + inward) * per_px)
-            terms = (1.0, distance, value, distance * distance, value * value, distance * value)
-            for term in range(_SUMS):
-                sums[term, k] += terms[term]
-
-
-@kernel
-def first_terms(inside: float, outside: float, blur: float, curve: float) -> Floats:
-    """The terms to start a fit from, for an edge that looks like this."""
-    terms = np.zeros(MODEL_TERMS)
-    terms[SHIFT] = blur * curve_shift(inside, outside, curve)
-    terms[BLUR], terms[HALO] = blur, 1 + blur
-    terms[INSIDE], terms[OUTSIDE] = to_linear(inside, curve), to_linear(outside, curve)
-    return terms
-
-
-@kernel
-def fit_profile(
-    profile: Profile, terms: Floats, free: Array, curve: float, ceiling: float, residuals: Floats
-) -> float:
-    """Fit the `free` terms in place by Levenberg-Marquardt, for a camera that clips at `ceiling`.
-
-    Fills `residuals`, each weighted by the root of its bin's pixels, and returns their sum of squares.
-    """
-    size, bins = len(free), len(residuals)
-    slopes, system = np.zeros((size, bins)), np.zeros((size, size + 1))
-    tried, scratch, damping = terms.copy(), np.zeros(bins), 1e-3
-    misfit, moved = _residuals(profile, terms, curve, ceiling, residuals), True
-    for _ in range(_MOST_STEPS):
-        for i in range(size if moved else 0):
-            terms[free[i]] += _NUDGE
-            _residuals(profile, terms, curve, ceiling, slopes[i])
-            terms[free[i]] -= _NUDGE
-            for k in range(bins):
-                slopes[i, k] = (residuals[k] - slopes[i, k]) / _NUDGE
-        for i in range(size):
-            for j in range(size + 1):
-                other, total = slopes[j] if j < size else residuals, 0.0
-                for k in range(bins):
-                    total += slopes[i, k] * other[k]
-                system[i, j] = total
-            system[i, i] += damping * (system[i, i] + misfit) + 1e-12
-        solve(system)
-        for i in range(size):
-            term = free[i]
-            tried[term] = min(max(terms[term] + system[i, size], _LOWEST[term]), _HIGHEST[term])
-        gain = misfit - _residuals(profile, tried, curve, ceiling, scratch)
-        moved = gain > 0
-        damping *= 0.2 if moved else 10
-        if moved:
-            for term in free:
-                terms[term] = tried[term]
-            for k in range(bins):
-                residuals[k] = scratch[k]
-            misfit -= gain
-            if gain < _SETTLED * misfit:
-                break
-    return misfit
-
-
-@kernel
-def _residuals(
-    profile: Profile, terms: Floats, curve: float, ceiling: float, residuals: Floats
-) -> float:
-    """Fill `residuals` with the profile less the model, and return their sum of squares."""
-    blur, rise = terms[BLUR], terms[OUTSIDE] - terms[INSIDE]
-    # Blur draws a curved edge inward by blur² · curvature / 2.
-    edge = terms[SHIFT] - blur * min(blur * profile.curvature, 1.0) / 2
-    inside = outside = halo_edge = halo_blur = total = 0.0
-    if terms[SHARPENING] != 0:
-        inside, outside = from_linear(terms[INSIDE], curve), from_linear(terms[OUTSIDE], curve)
-        halo_blur = math.hypot(blur, terms[HALO])
-        halo_edge = edge - blur * curve_shift(inside, outside, curve)
-        halo_edge -= terms[HALO] * min(terms[HALO] * profile.curvature, 1.0) / 2
-    for k in range(len(residuals)):
-        past = profile.distance[k] - edge
-        z = past / blur
-        z *= 1 + terms[TAILS] * (z * z / (z * z + 9) - 0.18) * 3
-        light = terms[INSIDE] + rise * blurred_step(z)
-        if terms[SECOND_RISE] != 0:
-            beyond = math.copysign(1, terms[SECOND_GAP]) * (past - terms[SECOND_GAP])
-            light += terms[SECOND_RISE] * blurred_step(beyond / blur)
-        value = from_linear(light, curve)
-        if terms[SHARPENING] != 0:
-            halo = blurred_step((profile.distance[k] - halo_edge) / halo_blur)
-            value += terms[SHARPENING] * (value - inside - (outside - inside) * halo)
-        value = min(max(value, 0.0), ceiling)
-        residuals[k] = (profile.value[k] - value) * math.sqrt(profile.pixels[k])
-    # The pixel grid leaves a ripple about four bins long on a sharp edge, which this takes out.
-    for k in range(len(residuals)):
-        for other in range(k + 1, min(k + SMOOTHED_BINS, len(residuals))):
-            residuals[k] += residuals[other]
-        residuals[k] /= SMOOTHED_BINS
-        total += residuals[k] * residuals[k]
-    return total
-
-
-@kernel
-def fit_double(
-    profile: Profile, terms: Floats, curve: float, ceiling: float, residuals: Floats
-) -> float:
-    """From the terms of one Gaussian edge, fit two in place. Returns the sum of squares."""
-    plain, best, bins = terms.copy(), math.inf, len(residuals)
-    scratch = np.zeros(bins)
-    for start in range(3):
-        side, near, end = (1, OUTSIDE, bins - 1) if start else (-1, INSIDE, 0)
-        # The second edge starts at the steepest place that is clear of the first.
-        gap, steepest = side * 2.5 * plain[BLUR], 0.0
-        for k in range(2, bins - 2):
-            slope = abs(profile.value[k + 2] - profile.value[k - 2])
-            if side * profile.distance[k] > 2.5 * plain[BLUR] and slope > steepest:
-                gap, steepest = profile.distance[k], slope
-        tried, far = plain.copy(), INSIDE + OUTSIDE - near
-        tried[BLUR], tried[SECOND_GAP] = 0.9 * plain[BLUR], gap
-        tried[near] = 0.9 * plain[near] + 0.1 * plain[far]
-        if start == 2:  # two like steps within one another's blur
-            tried[SHIFT], tried[BLUR] = -0.75 * plain[BLUR], 0.6 * plain[BLUR]
-            tried[SECOND_GAP], tried[near] = 1.5 * plain[BLUR], (plain[near] + plain[far]) / 2
-        tried[SECOND_RISE] = to_linear(profile.value[end], curve) - tried[near] + 1e-6
-        misfit = fit_profile(profile, tried, DOUBLE, curve, ceiling, scratch)
-        if misfit < best:
-            best = misfit
-            for term in range(MODEL_TERMS):
-                terms[term] = tried[term]
-            for k in range(len(scratch)):
-                residuals[k] = scratch[k]
-    return best
+    inner, outer = median(variances, side), median(variances[bins - side :], side)
+    profile.side_noise[0], profile.side_noise[1], profile.noise = inner, outer, (inner + outer) / 2
+    profile.ends[0], profile.ends[1], profile.bins = profile.value[0], profile.value[bins - 1], bins
+    return bins

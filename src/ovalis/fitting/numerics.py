@@ -5,6 +5,9 @@ matrix that maps the unit circle to it. Unlike a, b and theta these stay smooth 
 """
 
 import math
+from typing import Any
+
+import numpy as np
 
 from ovalis.arrays import Array, Floats
 from ovalis.jit import kernel
@@ -14,6 +17,9 @@ CX, CY, XX, YY, XY = range(5)
 FRAME_SIZE = 5
 LEAST_SEMI_AXIS = 0.7  # px; an outline that shrinks below this has collapsed
 MAD_TO_SIGMA = 1.48  # a normal distribution's standard deviation over its median absolute deviation
+# Abramowitz and Stegun, Handbook of Mathematical Functions, 26.2.19.
+_NORMAL_SERIES = (0.049867347, 0.0211410061, 0.0032776263, 0.0000380036, 0.0000488906, 0.000005383)
+_FARTHEST_Z = 7.0  # the tail beyond is under 1e-10
 
 
 @kernel
@@ -50,47 +56,71 @@ def solve(system: Floats) -> None:
     size, width = system.shape
     for k in range(size):
         inverse = 1 / system[k, k]
-        for j in range(k, width):
+        for j in range(width):
             system[k, j] *= inverse
-        for i in range(size):
-            if i != k:
-                factor = system[i, k]
-                for j in range(k, width):
-                    system[i, j] -= factor * system[k, j]
+        for other in range(size - 1):
+            i = other + (other >= k)
+            factor = system[i, k]
+            for j in range(width):
+                system[i, j] -= factor * system[k, j]
 
 
 @kernel
 def median(values: Floats, count: int) -> float:
-    """The upper median of the first `count` values, or 0 of none. Quickselect reorders them."""
-    low, high, middle = 0, count - 1, count // 2
-    while low < high:
-        pivot, i, j = values[middle], low, high
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while values[j] > pivot:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i, j = i + 1, j - 1
-        low = i if j < middle else low
-        high = j if middle < i else high
-    return float(values[middle]) if count else 0.0
+    """The upper median of the first `count` values apart from NaN, or 0 of none.
+
+    Counting the values below each candidate vectorises, which beats sorting at these lengths.
+    """
+    known, low, high = 0, -math.inf, math.inf
+    for k in range(count):
+        known += values[k] == values[k]
+    for candidate in range(count):
+        value, below = values[candidate], 0
+        if (low < value) & (value <= high):
+            for k in range(count):
+                below += values[k] < value
+            low, high = (value, high) if 2 * below <= known else (low, value)
+    return low if known else 0.0
 
 
 @kernel
 def sample(grey: Array, x: float, y: float) -> float:
     """Bilinear. A point beyond the picture takes the nearest pixel's value."""
-    # Kept just short of the last pixel, so that a next one exists.
-    x = min(max(x, 0.0), grey.shape[1] - 1.001)
-    y = min(max(y, 0.0), grey.shape[0] - 1.001)
-    i, j = int(y), int(x)
-    upper = grey[i, j] + (x - j) * (grey[i, j + 1] - grey[i, j])
-    lower = grey[i + 1, j] + (x - j) * (grey[i + 1, j + 1] - grey[i + 1, j])
-    return float(upper + (y - i) * (lower - upper))
+    (i, down), (j, right) = pixel_before(y, grey.shape[0]), pixel_before(x, grey.shape[1])
+    return between_pixels(grey, i, j, down, right)
+
+
+@kernel
+def pixel_before(place: float, side: int) -> tuple[Any, Any]:
+    """Along one axis of a picture: a pixel that has a next one, and the share of the way to that."""
+    place = place if place > 0 else 0.0
+    place = place if place < side - 1.001 else side - 1.001
+    pixel = np.uint32(place)  # unsigned, which spares the test for a negative index
+    return pixel, np.float32(place - pixel)
+
+
+@kernel
+def between_pixels(grey: Array, i: Any, j: Any, down: Any, right: Any) -> float:
+    """The second half of `sample`."""
+    upper = grey[i, j] + right * (grey[i, j + 1] - grey[i, j])
+    lower = grey[i + 1, j] + right * (grey[i + 1, j + 1] - grey[i + 1, j])
+    return float(upper + down * (lower - upper))
+
+
+@kernel
+def normal_distribution(z: float) -> tuple[float, float]:
+    """The distribution function, good to 2e-7, and its slope: a step of 1 under a blur of 1."""
+    x = min(abs(z), _FARTHEST_Z)
+    d1, d2, d3, d4, d5, d6 = _NORMAL_SERIES
+    base = 1 / (1 + x * (d1 + x * (d2 + x * (d3 + x * (d4 + x * (d5 + x * d6))))))
+    slope = d1 + x * (2 * d2 + x * (3 * d3 + x * (4 * d4 + x * (5 * d5 + x * 6 * d6))))
+    fourth = base * base * base * base
+    tail = fourth * fourth * fourth * fourth / 2
+    return 0.5 + math.copysign(0.5 - tail, z), 16 * tail * base * slope
 
 
 @kernel
 def biweight(share: float) -> float:
     """Tukey's weight for a residual given as a share of the cut-off."""
-    return (1 - share * share) * (1 - share * share) if abs(share) < 1 else 0.0
+    left = 1 - share * share
+    return left * left if left > 0 else 0.0

@@ -1,17 +1,19 @@
 """How brightness steps along the radius of each object, at radii that all objects share."""
 
-import math
-
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.fitting.numerics import sample
-from ovalis.jit import kernel
+from ovalis.fitting.numerics import CX, CY, XX, XY, YY
+from ovalis.fitting.spokes import is_in_view, sample_ring
+from ovalis.fitting.subpixel import to_frames
+from ovalis.fitting.workspace import Workspaces, own_workspace
+from ovalis.jit import Indices, Matrix, Matrix32, Vector, loop
 
 BIN = 0.03
 """The step in log radius from one entry of a profile to the next."""
 _FIRST_RADIUS = 1.3  # px
 _RAYS = 16
+_COS, _SIN = (wave(2 * np.pi * (np.arange(_RAYS) + 0.5) / _RAYS) for wave in (np.cos, np.sin))
 _LEAST_REACH = 0.7  # px to each side of a radius, over which the step is taken ...
 _REACH_SHARE = 0.025  # ... or this share of the radius
 
@@ -35,7 +37,9 @@ def step_profiles(grey: Array, shapes: Floats, least: Floats, most: Floats) -> t
     first, last = to_bins(least).clip(0).astype(np.intp), to_bins(most).clip(0).astype(np.intp)
     steps, sizes = np.zeros((2, len(shapes), last.max() + 2), np.float32)
     radii = to_radii(np.arange(steps.shape[1]))
-    _sample(grey, np.ascontiguousarray(shapes), radii, first, last, steps, sizes)
+    frames = to_frames(shapes)
+    frames[:, XX:] /= np.sqrt(shapes[:, 2:3] * shapes[:, 3:4])
+    _sample(own_workspace(), np.ascontiguousarray(grey), frames, radii, first, last, steps, sizes)
     return steps, sizes
 
 
@@ -44,37 +48,35 @@ def strengths(steps: Array, sizes: Array) -> Array:
     return np.asarray(steps * (steps / (sizes + 1e-12)) ** 2)
 
 
-@kernel
+@loop
 def _sample(
-    grey: Array,
-    shapes: Floats,
-    radii: Floats,
-    first: Array,
-    last: Array,
-    steps: Array,
-    sizes: Array,
+    works: Workspaces,
+    grey: Matrix32,
+    frames: Matrix,
+    radii: Vector,
+    first: Indices,
+    last: Indices,
+    steps: Matrix32,
+    sizes: Matrix32,
 ) -> None:
-    right, bottom = grey.shape[1] - 1, grey.shape[0] - 1
-    rays_seen = np.empty(len(radii))
-    for row in range(len(shapes)):
-        cx, cy, theta = shapes[row, 0], shapes[row, 1], shapes[row, 4]
-        stretch = math.sqrt(shapes[row, 2] / shapes[row, 3])
-        cos, sin = math.cos(theta), math.sin(theta)
-        rays_seen[:] = 0
+    work = works[0]
+    near, far = work.samples[0], work.samples[1]
+    for row in range(len(frames)):
         for ray in range(_RAYS):
-            # Rays do not turn with `theta`, which is arbitrary for a circle.
-            turn = 2 * math.pi * (ray + 0.5) / _RAYS - theta
-            u, v = stretch * math.cos(turn), math.sin(turn) / stretch
-            dx, dy = u * cos - v * sin, u * sin + v * cos
-            for k in range(first[row], last[row] + 1):
-                reach = max(_LEAST_REACH, _REACH_SHARE * radii[k])
-                near, far = radii[k] - reach, radii[k] + reach
-                x0, y0, x1, y1 = cx + near * dx, cy + near * dy, cx + far * dx, cy + far * dy
-                if min(x0, x1, y0, y1) >= 0 and max(x0, x1) < right and max(y0, y1) < bottom:
-                    step = sample(grey, x1, y1) - sample(grey, x0, y0)
-                    steps[row, k] += step
-                    sizes[row, k] += abs(step)
-                    rays_seen[k] += 1
+            work.x[ray], work.y[ray] = frames[row, CX], frames[row, CY]
+            work.slopes[CX, ray] = frames[row, XX] * _COS[ray] + frames[row, XY] * _SIN[ray]
+            work.slopes[CY, ray] = frames[row, XY] * _COS[ray] + frames[row, YY] * _SIN[ray]
         for k in range(first[row], last[row] + 1):
-            steps[row, k] /= max(rays_seen[k], _RAYS / 2)
-            sizes[row, k] /= max(rays_seen[k], _RAYS / 2)
+            reach = max(_LEAST_REACH, _REACH_SHARE * radii[k])
+            inner, outer = radii[k] - reach, radii[k] + reach
+            sample_ring(work, grey, _RAYS, inner, near)
+            sample_ring(work, grey, _RAYS, outer, far)
+            step = size = rays = 0.0
+            for ray in range(_RAYS):
+                seen = is_in_view(work, grey, ray, inner, 0.0) & is_in_view(
+                    work, grey, ray, outer, 0.0
+                )
+                step += seen * (far[ray] - near[ray])
+                size += seen * abs(far[ray] - near[ray])
+                rays += seen
+            steps[row, k], sizes[row, k] = step / max(rays, _RAYS / 2), size / max(rays, _RAYS / 2)

@@ -10,10 +10,12 @@ import math
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.fitting.numerics import CX, CY, FRAME_SIZE, outline_at, sample, semi_axes, solve
+from ovalis.fitting.numerics import FRAME_SIZE, semi_axes, solve
+from ovalis.fitting.spokes import add_up_spokes, is_in_view, place_spokes, sample_spokes
 from ovalis.fitting.subpixel import from_frames, to_frames
+from ovalis.fitting.workspace import OFFSET, RESIDUAL, STEP, Workspace, Workspaces, own_workspace
 from ovalis.geometry.overlap import iou
-from ovalis.jit import kernel
+from ovalis.jit import Matrix, Matrix32, Vector, kernel, loop
 
 # All empirical.
 _RAYS = 24
@@ -21,6 +23,7 @@ _REACH = 5  # samples to each side of the outline
 _WINDOW_PX = 0.8  # the standard deviation of the window along a ray, plus ...
 _WINDOW_SHARE = 0.045  # ... this share of the minor semi-axis
 _WINDOW_STEPS = 2.0  # samples in that length
+_WINDOW = np.exp(-((np.arange(-_REACH, _REACH + 1) / _WINDOW_STEPS) ** 2) / 2)
 _ROUNDS = 12
 _SETTLED_PX = 0.04
 _OVERSHOOT = 1.5  # mean shift creeps, so each move is lengthened by this factor
@@ -31,69 +34,57 @@ _LEAST_IOU = 0.72  # with the start; an outline that wanders further has left it
 def settle_outlines(grey: Array, params: Floats, signs: Floats) -> Floats:
     """(N, 5) outlines, each on its ridge. A sign is 1 for a brighter outside, -1, or 0 for either."""
     frames = to_frames(params)
-    _settle_rows(grey, frames, signs.astype(np.float64))
+    _settle_rows(
+        own_workspace(), np.ascontiguousarray(grey), frames.copy(), signs.astype(np.float64), frames
+    )
     settled = from_frames(frames)
     return np.where((iou(settled, params) > _LEAST_IOU)[:, None], settled, params)
 
 
-@kernel
-def _settle_rows(grey: Array, frames: Floats, signs: Floats) -> None:
-    system, slopes = np.zeros((FRAME_SIZE, FRAME_SIZE + 1)), np.zeros(FRAME_SIZE)
-    samples, start = np.zeros(2 * _REACH + 3), np.zeros(FRAME_SIZE)
-    window = np.exp(-((np.arange(-_REACH, _REACH + 1) / _WINDOW_STEPS) ** 2) / 2)
-    angles = 2 * math.pi * (np.arange(_RAYS) + 0.5) / _RAYS
-    cos, sin = np.cos(angles), np.sin(angles)
+@loop
+def _settle_rows(
+    works: Workspaces, grey: Matrix32, starts: Matrix, signs: Vector, frames: Matrix
+) -> None:
+    work = works[0]
+    system = work.system
     for row in range(len(frames)):
         frame = frames[row]
-        start[:] = frame
         for _ in range(_ROUNDS):
             step = (_WINDOW_PX + _WINDOW_SHARE * semi_axes(frame)[1]) / _WINDOW_STEPS
-            system[:], total = 0.0, 1e-12
-            for ray in range(_RAYS):
-                x, y = outline_at(frame, cos[ray], sin[ray], slopes)
-                if _sample_ray(grey, x, y, step * slopes[CX], step * slopes[CY], samples):
-                    offset, weight = _ridge(samples, window, signs[row])
-                    total += weight
-                    for i in range(FRAME_SIZE):
-                        for j in range(FRAME_SIZE):
-                            system[i, j] += weight * slopes[i] * slopes[j]
-                        system[i, FRAME_SIZE] += weight * slopes[i] * offset * step
+            place_spokes(work, frame, _RAYS)
+            sample_spokes(work, grey, _RAYS, _REACH, step)
+            pull = _SHAPE_PULL * _find_ridges(work, grey, step, signs[row])
+            add_up_spokes(work, _RAYS, FRAME_SIZE)
             for i in range(FRAME_SIZE):
-                system[i, i] += _SHAPE_PULL * total
-                system[i, FRAME_SIZE] += _SHAPE_PULL * total * (start[i] - frame[i]) / 4
-            solve(system)
+                system[i, i] += pull
+                system[i, STEP] += pull * (starts[row, i] - frame[i]) / 4
+            solve(system[:FRAME_SIZE])
             moved = 0.0
             for i in range(FRAME_SIZE):
-                frame[i] += _OVERSHOOT * system[i, FRAME_SIZE]
-                moved = max(moved, abs(system[i, FRAME_SIZE]))
+                frame[i] += _OVERSHOOT * system[i, STEP]
+                moved = max(moved, abs(system[i, STEP]))
             if not semi_axes(frame)[1] > 1:
-                frame[:] = start
+                for i in range(FRAME_SIZE):
+                    frame[i] = starts[row, i]
                 break
             if moved < _SETTLED_PX:
                 break
 
 
 @kernel
-def _sample_ray(grey: Array, x: float, y: float, dx: float, dy: float, samples: Floats) -> bool:
-    """Fill `samples`, which are centred on the point. False if they do not all lie in the image."""
-    half = len(samples) // 2
-    reach_x, reach_y = half * abs(dx), half * abs(dy)
-    if not (
-        reach_x < x < grey.shape[1] - 1 - reach_x and reach_y < y < grey.shape[0] - 1 - reach_y
-    ):
-        return False
-    for k in range(len(samples)):
-        samples[k] = sample(grey, x + (k - half) * dx, y + (k - half) * dy)
-    return True
-
-
-@kernel
-def _ridge(samples: Floats, window: Floats, sign: float) -> tuple[float, float]:
-    """The centroid of the windowed squared gradient in steps from the outline, and its weight."""
-    energy, moment = 1e-24, 0.0
-    for k in range(len(window)):
-        gradient = samples[k + 2] - samples[k]
-        if gradient * sign >= 0:
-            energy += window[k] * gradient * gradient
-            moment += window[k] * gradient * gradient * (k - _REACH)
-    return moment / energy, math.sqrt(energy)
+def _find_ridges(work: Workspace, grey: Array, step: float, sign: float) -> float:
+    """Aim each ray at the centroid of its windowed squared gradient. Returns their total weight."""
+    sums, reach, total = work.sums, (_REACH + 1) * step, 1e-12
+    for ray in range(_RAYS):
+        sums[OFFSET, OFFSET, ray], sums[OFFSET, RESIDUAL, ray] = 1e-24, 0.0
+    for k in range(len(_WINDOW)):
+        for ray in range(_RAYS):
+            gradient = work.samples[k, ray]
+            energy = _WINDOW[k] * gradient * gradient * (gradient * sign >= 0)
+            sums[OFFSET, OFFSET, ray] += energy
+            sums[OFFSET, RESIDUAL, ray] += energy * (k - _REACH) * step
+    for ray in range(_RAYS):
+        seen = is_in_view(work, grey, ray, reach, 0.0) & is_in_view(work, grey, ray, -reach, 0.0)
+        work.weight[ray] = seen / math.sqrt(sums[OFFSET, OFFSET, ray])
+        total += work.weight[ray] * sums[OFFSET, OFFSET, ray]
+    return total

@@ -1,23 +1,26 @@
 """The brightness on each side of an edge: a tilted plane, and each sector's departure from it.
 
-The arrays are described in `edge_model`. Constants with no stated source are empirical.
+The arrays are described in `workspace`. Constants with no stated source are empirical.
 """
 
-import numpy as np
+import math
 
-from ovalis.arrays import Floats
-from ovalis.fitting.band import BLUR, INSIDE, OFFSET, OUTSIDE, PIXELS, QUANTITIES, RESIDUAL, TERMS
-from ovalis.fitting.numerics import FRAME_SIZE, median
+from ovalis.fitting.numerics import median
+from ovalis.fitting.workspace import (
+    INSIDE,
+    INSIDE_PLANE,
+    OFFSET,
+    OUTSIDE,
+    OUTSIDE_PLANE,
+    PLANE_SIZE,
+    QUANTITIES,
+    RESIDUAL,
+    TERMS,
+    TILT_X,
+    TILT_Y,
+    Workspace,
+)
 from ovalis.jit import kernel
-
-# The unknowns are the frame, the blur, then each plane's level and its tilts in x and in y.
-BLUR_UNKNOWN = FRAME_SIZE
-INSIDE_PLANE = BLUR_UNKNOWN + 1
-PLANE_SIZE = 3
-OUTSIDE_PLANE = INSIDE_PLANE + PLANE_SIZE
-UNKNOWNS = OUTSIDE_PLANE + PLANE_SIZE
-TILT_X, TILT_Y = 1, 2  # places within a plane
-OWN_INSIDE, OWN_OUTSIDE = 4, 5  # the rows of `reduced` that give a sector's brightness back
 
 _MODEL_ERROR = 0.004  # no real blur is closer than this to a Gaussian, as a share of the contrast
 _MEDIAN_OF_SQUARE = 0.455  # of a standard normal
@@ -29,111 +32,100 @@ _LEAST_SPREAD = 1e-3  # pixel variances
 
 
 @kernel
-def start_brightness(sums: Floats, state: Floats, planes: Floats) -> None:
+def start_brightness(work: Workspace, lanes: int) -> None:
     """Start each plane level at its side's mean brightness, and each sector at its own mean."""
-    for side, plane in ((INSIDE, INSIDE_PLANE), (OUTSIDE, OUTSIDE_PLANE)):
-        total, area = 0.0, 1e-9
-        for sector in range(len(sums)):
-            total += sums[sector, side, RESIDUAL]
-            area += sums[sector, side, side] + sums[sector, INSIDE, OUTSIDE]
-        mean = planes[plane] = total / area
-        for sector in range(len(sums)):
-            own_total = sums[sector, side, RESIDUAL] + _START_PRIOR_AREA * mean
-            own_area = sums[sector, side, side] + sums[sector, INSIDE, OUTSIDE]
-            state[sector, side] = own_total / (own_area + _START_PRIOR_AREA)
+    sums, areas = work.sums, work.scratch
+    for k in range(2):
+        side, level, total, area = INSIDE + k, INSIDE_PLANE + PLANE_SIZE * k, 0.0, 1e-9
+        totals = sums[side, RESIDUAL]
+        for sector in range(lanes):
+            areas[sector] = sums[side, side, sector] + sums[INSIDE, OUTSIDE, sector]
+            total += totals[sector]
+            area += areas[sector]
+        work.planes[level] = mean = total / area
+        work.planes[level + TILT_X] = work.planes[level + TILT_Y] = 0.0
+        for sector in range(lanes):
+            own_total = totals[sector] + _START_PRIOR_AREA * mean
+            work.state[side, sector] = own_total / (areas[sector] + _START_PRIOR_AREA)
 
 
 @kernel
-def _departure(state: Floats, slopes: Floats, planes: Floats, sector: int, side: int) -> float:
-    """How much brighter one side of a sector is than that side's plane."""
-    level = INSIDE_PLANE + PLANE_SIZE * (side - INSIDE)
-    x, y = level + TILT_X, level + TILT_Y
-    expected = planes[level] + planes[x] * slopes[sector, x] + planes[y] * slopes[sector, y]
-    return float(state[sector, side] - expected)
+def pixel_variance(work: Workspace, lanes: int) -> float:
+    """About the model, in the median sector."""
+    for sector in range(lanes):
+        pixels = work.pixels[sector]
+        variance = work.sums[RESIDUAL, RESIDUAL, sector] / (pixels - 1)
+        work.scratch[sector] = variance if pixels >= FEWEST_PIXELS else math.nan
+    least = _MODEL_ERROR * (work.planes[OUTSIDE_PLANE] - work.planes[INSIDE_PLANE])
+    return float(median(work.scratch, lanes) + least * least + 1e-30)
 
 
 @kernel
-def measure_spread(
-    sums: Floats, state: Floats, slopes: Floats, planes: Floats, spread: Floats
-) -> float:
-    """Return the pixels' variance; put the sectors' variance about each plane in `spread`."""
-    scratch, count = np.empty(len(sums)), 0
-    for sector in range(len(sums)):
-        pixels = sums[sector, 0, PIXELS]
-        if pixels >= FEWEST_PIXELS:
-            scratch[count] = sums[sector, RESIDUAL, RESIDUAL] / (pixels - 1)
-            count += 1
-    contrast = planes[OUTSIDE_PLANE] - planes[INSIDE_PLANE]
-    noise = median(scratch, count) + (_MODEL_ERROR * contrast) ** 2 + 1e-30
-    for side in (INSIDE, OUTSIDE):
-        count, area = 0, 1e-9
-        for sector in range(len(sums)):
-            if sums[sector, side, side] > _LEAST_SIDE_AREA:
-                departure = sums[sector, side, RESIDUAL] / sums[sector, side, side]
-                departure += _departure(state, slopes, planes, sector, side)
-                scratch[count] = departure * departure
-                count += 1
-                area += sums[sector, side, side]
-        variance = median(scratch, count) / _MEDIAN_OF_SQUARE
-        from_noise = _NOISE_ALLOWANCE * noise * count / area
-        spread[side] = max(variance - from_noise, _LEAST_SPREAD * noise)
-    return float(noise)
+def _stiffness(work: Workspace, lanes: int, k: int, noise: float) -> float:
+    """Fill side k's `departure`. Returns the pixels' variance over that of the true departures."""
+    side, level, planes, slopes = (
+        INSIDE + k,
+        INSIDE_PLANE + PLANE_SIZE * k,
+        work.planes,
+        work.slopes,
+    )
+    mean, tilt_x, tilt_y = planes[level], planes[level + TILT_X], planes[level + TILT_Y]
+    departure, state = work.departure[k], work.state[side]
+    cos, sin = slopes[INSIDE_PLANE + TILT_X], slopes[INSIDE_PLANE + TILT_Y]
+    for sector in range(lanes):
+        departure[sector] = state[sector] - mean - tilt_x * cos[sector] - tilt_y * sin[sector]
+    areas, residuals, count, area = work.sums[side, side], work.sums[side, RESIDUAL], 0.0, 1e-9
+    for sector in range(lanes):
+        seen = departure[sector] + residuals[sector] / areas[sector]
+        counts = areas[sector] > _LEAST_SIDE_AREA
+        work.scratch[sector] = seen * seen if counts else math.nan
+        count += counts
+        area += counts * areas[sector]
+    variance = median(work.scratch, lanes) / _MEDIAN_OF_SQUARE
+    from_noise = _NOISE_ALLOWANCE * noise * count / area
+    return noise / max(variance - from_noise, _LEAST_SPREAD * noise)
 
 
 @kernel
-def eliminate_brightness(
-    sums: Floats,
-    state: Floats,
-    slopes: Floats,
-    planes: Floats,
-    spread: Floats,
-    noise: float,
-    reduced: Floats,
-) -> None:
-    """Solve each sector's own brightness out of its equations (a Schur complement).
+def eliminate_brightness(work: Workspace, lanes: int, noise: float) -> None:
+    """Solve each sector's two departures out of its `sums` (a Schur complement).
 
-    The first four rows of `reduced[sector]` are the equations left for the offset, the blur and the
-    planes. Rows `OWN_INSIDE` and `OWN_OUTSIDE` give the sector's brightness once those are known.
+    That leaves equations for the offset, the blur and the planes. `coupling` and `compliance` give
+    the departures back once those are known.
     """
-    stiffness_in, stiffness_out = noise / spread[INSIDE], noise / spread[OUTSIDE]
-    for sector in range(len(sums)):
-        own, out = sums[sector], reduced[sector]
-        pull_in = stiffness_in * _departure(state, slopes, planes, sector, INSIDE)
-        pull_out = stiffness_out * _departure(state, slopes, planes, sector, OUTSIDE)
-        # The 2x2 block of the two brightnesses, and how each is coupled to the other terms.
-        in_in = own[INSIDE, INSIDE] + stiffness_in
-        out_out = own[OUTSIDE, OUTSIDE] + stiffness_out
-        in_out = own[INSIDE, OUTSIDE]
-        inverse = 1 / (in_in * out_out - in_out * in_out)
-        coupling_in = (
-            own[OFFSET, INSIDE],
-            own[BLUR, INSIDE],
-            -stiffness_in,
-            0.0,
-            own[INSIDE, RESIDUAL] - pull_in,
-        )
-        coupling_out = (
-            own[OFFSET, OUTSIDE],
-            own[BLUR, OUTSIDE],
-            0.0,
-            -stiffness_out,
-            own[OUTSIDE, RESIDUAL] - pull_out,
-        )
-        for j in range(TERMS):
-            inside = (out_out * coupling_in[j] - in_out * coupling_out[j]) * inverse
-            outside = (in_in * coupling_out[j] - in_out * coupling_in[j]) * inverse
-            out[OWN_INSIDE, j], out[OWN_OUTSIDE, j] = inside, outside
-            for i in range(QUANTITIES):
-                out[i, j] = -coupling_in[i] * inside - coupling_out[i] * outside
-        for i in (OFFSET, BLUR):
-            out[i, OFFSET] += own[OFFSET, i]
-            out[i, BLUR] += own[i, BLUR]
-            out[i, RESIDUAL] += own[i, RESIDUAL]
-        out[INSIDE, INSIDE] += stiffness_in
-        out[OUTSIDE, OUTSIDE] += stiffness_out
-        out[INSIDE, RESIDUAL] += pull_in
-        out[OUTSIDE, RESIDUAL] += pull_out
-        # An unusual brightness counts against a sector just as a wrong profile does.
-        own[RESIDUAL, RESIDUAL] += (
-            pull_in * pull_in / stiffness_in + pull_out * pull_out / stiffness_out
-        )
+    sums = work.sums
+    stiffnesses = _stiffness(work, lanes, 0, noise), _stiffness(work, lanes, 1, noise)
+    for sector in range(lanes):
+        work.sharpness[sector] = sums[OFFSET, OFFSET, sector]
+    for k in range(2):
+        side, stiffness, departure = INSIDE + k, stiffnesses[k], work.departure[k]
+        coupling, compliance = work.coupling[k], work.compliance[k]
+        for i in range(TERMS):
+            products = sums[min(i, side), max(i, side)]
+            for sector in range(lanes):
+                coupling[i, sector] = products[sector]
+        for sector in range(lanes):
+            pull = stiffness * departure[sector]
+            coupling[RESIDUAL, sector] -= pull
+            compliance[sector] = 1 / (coupling[side, sector] + stiffness)
+            # An unusual brightness counts against a sector just as a wrong profile does.
+            sums[RESIDUAL, RESIDUAL, sector] += pull * departure[sector]
+        for i in range(QUANTITIES):
+            for j in range(i, TERMS):
+                products, first, second = sums[i, j], coupling[i], coupling[j]
+                for sector in range(lanes):
+                    products[sector] -= first[sector] * second[sector] * compliance[sector]
+
+
+@kernel
+def update_brightness(work: Workspace, lanes: int) -> None:
+    """Move each sector's brightness with the planes, and by the departure that `change` implies."""
+    change = work.change
+    for side in (OUTSIDE, INSIDE):  # the reverse of the order of elimination
+        coupling, left = work.coupling[side - INSIDE], work.coupling[side - INSIDE, RESIDUAL]
+        for i in range(QUANTITIES):
+            for sector in range(lanes):
+                left[sector] -= coupling[i, sector] * change[i, sector]
+        for sector in range(lanes):
+            change[side, sector] += left[sector] * work.compliance[side - INSIDE, sector]
+            work.state[side, sector] += change[side, sector]

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ovalis.arrays import Array, Bools, Floats, Pixels
+from ovalis.fitting.band import Bands, own_band
 from ovalis.fitting.capture import capture_edge
 from ovalis.fitting.edge_model import Quality, fit_edge_model
 from ovalis.fitting.numerics import CX, CY, XX, XY, YY
 from ovalis.fitting.tone import Correction, Edges, Tone, correct, read_tone
+from ovalis.fitting.workspace import Workspaces, own_workspace
 from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import covariance_terms, from_covariance
 from ovalis.geometry.overlap import iou
-from ovalis.jit import kernel
+from ovalis.jit import Matrix, Matrix32, loop
 from ovalis.parallel import map_threads, row_spans
 from ovalis.pixels import to_grey
 
@@ -95,11 +97,17 @@ def fit_as_seen(grey: Array, start: Floats, threads: int, roughness: float = 1.0
 
     An edge is accepted if it is up to `roughness` times as rough as usual.
     """
-    frames = to_frames(start)
+    grey, frames = np.ascontiguousarray(grey), to_frames(start)
     table = np.full((len(start), _QUALITY_FIELDS), np.nan)
     if len(start) and min(grey.shape) >= _SMALLEST_IMAGE:
         spans = row_spans(len(start), threads)
-        map_threads(lambda span: _fit_rows(grey, frames, table, roughness, *span), spans, threads)
+        map_threads(
+            lambda span: _fit_rows(
+                own_workspace(), own_band(), grey, frames, table, roughness, *span
+            ),
+            spans,
+            threads,
+        )
 
     quality, diameter = Quality(*table.T), 2 * np.sqrt(start[:, 2] * start[:, 3])
     least_coverage = np.maximum(
@@ -127,16 +135,23 @@ def from_frames(frames: Floats) -> Floats:
     return from_covariance(frames[:, [CX, CY]], roots @ roots)
 
 
-@kernel
+@loop
 def _fit_rows(
-    grey: Array, frames: Floats, table: Floats, roughness: float, start: int, stop: int
+    works: Workspaces,
+    bands: Bands,
+    grey: Matrix32,
+    frames: Matrix,
+    table: Matrix,
+    roughness: float,
+    start: int,
+    stop: int,
 ) -> None:
     """Fit these rows of `frames` in place, and write each one's `Quality` into `table`."""
     for row in range(start, stop):
         diameter = frames[row, XX] + frames[row, YY]
         if diameter < _LARGEST_DIAMETER * (grey.shape[0] + grey.shape[1]):
-            edge = capture_edge(grey, frames[row])
+            edge = capture_edge(works[0], grey, frames[row])
             if edge.scatter < roughness * (_MOST_SCATTER_PX + _MOST_SCATTER_SHARE * diameter):
-                quality = fit_edge_model(grey, frames[row], edge)
+                quality = fit_edge_model(works[0], bands[0], grey, frames[row], edge)
                 for field in range(_QUALITY_FIELDS):
                     table[row, field] = quality[field]

@@ -2,7 +2,7 @@
 
 An sRGB curve or a clipped highlight moves every edge towards its dark side by about half the blur.
 The clearest edges of a picture show how far, and what they leave open goes into the stated error.
-Curves are numbered as in `edge_profile`. Constants with no stated source are empirical.
+Curves are numbered as in `curves`. Constants with no stated source are empirical.
 """
 
 import math
@@ -14,25 +14,23 @@ import numpy as np
 
 from ovalis.arrays import Array, Bools, Floats
 from ovalis.errors import OvalisError
-from ovalis.fitting import edge_profile as model
+from ovalis.fitting import profile_model as model
 from ovalis.fitting.camera_trials import (
     DEFOCUSED_LENS,
     DOUBLE_LENS,
     EXPOSURES,
     SHARPENED_LENS,
     CurveTrials,
-    least_misfit,
-    noise_misfit,
+    as_clipped,
     try_curves,
     try_exposures,
 )
-from ovalis.fitting.edge_profile import Profile, curve_shift, mean_profile
+from ovalis.fitting.curves import LINEAR, SRGB, curve_shifts
+from ovalis.fitting.edge_profile import Profiles, mean_profiles
 from ovalis.fitting.jpeg import jpeg_sign
 from ovalis.fitting.numerics import CX, CY, XX, XY, YY
-from ovalis.jit import kernel
+from ovalis.fitting.profile_model import least_misfit, noise_misfit
 
-LINEAR = 0.0
-SRGB = 1.0
 _SRGB_GAMMA = 2.2  # the plain exponent that is nearest to sRGB
 
 _WHITES = np.array([1, 255, 1023, 4095, 16383, 65535])
@@ -160,21 +158,6 @@ class Correction(NamedTuple):
         return np.asarray(np.sqrt(np.square(self[1:]).sum(axis=0)))
 
 
-class _Sample(NamedTuple):
-    """An edge that is read, with its brightness as shares of white."""
-
-    profile: Profile
-    blur: float
-    inside: float
-    outside: float
-
-    @property
-    def clipped(self) -> bool:
-        """Whether a whole side is at the end of the range, not just a sharpened edge's overshoot."""
-        ends = self.profile.value[[0, -1]]
-        return bool(ends.max() > _CLIPPED or ends.min() < _CRUSHED)
-
-
 def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     """Read the camera's tone from a picture's edges.
 
@@ -186,21 +169,23 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     dark, contrast = np.minimum(edges.inside, edges.outside), np.abs(edges.inside - edges.outside)
     if len(dark) and (dark < -_SIGNED * contrast).all():
         return Tone(white)  # signed values, such as heights, have no tone curve
-    sides = _clipped_side(edges, white)
+    sides, expected = _clipped_side(edges, white), _expected_curves(gamma)
     clear = _samples(grey, edges, sides == 0, white, _MOST_SAMPLES)
     suspects = _samples(grey, edges, sides != 0, white, _FEWEST_SAMPLES)
-    cut = [sample for sample in suspects if sample.clipped]
+    # A whole side must be at the end of the range, not just a sharpened edge's overshoot.
+    clipped = ((suspects["ends"] > _CLIPPED) | (suspects["ends"] < _CRUSHED)).any(axis=1)
+    cut = suspects[clipped]
     jpeg = jpeg_sign(grey, _points_on(edges))
-    expected = _expected_curves(gamma)
-    clipping = (0.0, 0.0) if suspects else _UNREAD_CLIPPING
-    if cut:
+    clipping = (0.0, 0.0) if len(suspects) else _UNREAD_CLIPPING
+    if len(cut):
         hinted = _with_hints(expected, clear, jpeg)
-        chances = expected + _trust(clear or cut, edges) * (hinted - expected)
+        chances = expected + _trust(clear if len(clear) else cut, edges) * (hinted - expected)
         clipping = _weigh_exposures(cut, chances[_nearest_curve(LINEAR)])
-    clear += [sample for sample in suspects if not (sample.clipped and any(clipping))]
-    trust = _trust(clear or cut, edges)
+    if len(whole := suspects[~clipped] if any(clipping) else suspects):
+        clear = np.concatenate([clear, whole])
+    trust = _trust(clear if len(clear) else cut, edges)
     chances, gain, overshoot = _with_hints(expected, clear, jpeg), 1.0, 0.0
-    if clear:
+    if len(clear) and _smoothness(edges):
         chances, gain, overshoot, unexplained = _weigh_curves(clear, chances, jpeg)
         trust *= _falling(unexplained, _UNEXPLAINED)
     shown, usual = (_mean_quantile(_CURVES, own, _MIDDLE) for own in (chances, expected))
@@ -219,8 +204,8 @@ def white_of(edges: Edges) -> float:
 def correct(edges: Edges, tone: Tone) -> Correction:
     """Where each edge lies in linear light, and how far that can be trusted."""
     inside, outside = edges.inside / tone.white, edges.outside / tone.white
-    shift = tone.gain * edges.blur * _curve_shifts(inside, outside, tone.curve)
-    whole = tone.gain * edges.blur * _curve_shifts(inside, outside, SRGB)
+    shift = tone.gain * edges.blur * curve_shifts(inside, outside, tone.curve)
+    whole = tone.gain * edges.blur * curve_shifts(inside, outside, SRGB)
     from_curve = 2 * np.hypot(tone.curve_error * whole, _CURVE_DOUBT * shift)
     # A sharpened edge's overshoot can be black too, so black counts only where it was seen clipped.
     side = _clipped_side(edges, tone.white) * (tone.clipping_error > 0)
@@ -243,7 +228,7 @@ def _clipped_side(edges: Edges, white: float) -> Floats:
     return outward * np.where(bright > _CLIPPED, 1, np.where(np.abs(dark) < _CRUSHED, -1, 0))
 
 
-def _samples(grey: Array, edges: Edges, among: Bools, white: float, most: int) -> list[_Sample]:
+def _samples(grey: Array, edges: Edges, among: Bools, white: float, most: int) -> Profiles:
     """The profiles of the cleanest, strongest edges."""
     usable = among & (edges.coverage > _LEAST_COVERAGE)
     usable &= edges.diameter > 2 * _LEAST_RADIUS_BLURS * edges.blur
@@ -252,19 +237,15 @@ def _samples(grey: Array, edges: Edges, among: Bools, white: float, most: int) -
     merit = contrast * np.sqrt(edges.diameter) / (edges.residual + _CLEAN_RESIDUAL)
     rows = rows[np.argsort(-merit[rows], kind="stable")[:most]]
     enough = np.searchsorted(np.cumsum(np.pi * edges.diameter[rows]), _ENOUGH_OUTLINE) + 1
-    samples = [
-        _Sample(
-            mean_profile(grey, edges.frames[row], edges.blur[row], white),
-            edges.blur[row],
-            max(edges.inside[row] / white, 0.0),
-            max(edges.outside[row] / white, 0.0),
-        )
-        for row in rows[: max(int(enough), _FEWEST_SAMPLES)].tolist()
-    ]
-    samples = [own for own in samples if len(own.profile.value) > model.MODEL_TERMS]
+    rows = rows[: max(int(enough), _FEWEST_SAMPLES)]
+    samples = mean_profiles(grey, edges.frames[rows], edges.blur[rows], white)
+    samples["inside"], samples["outside"] = (
+        np.maximum((edges.inside[rows], edges.outside[rows]), 0) / white
+    )
+    samples = samples[samples["bins"] > model.MODEL_TERMS]
     # What lies beside only part of an edge, such as a slug, shows as noise that the others lack.
-    quietest = min((own.profile.noise for own in samples), default=0.0) + _DRAWN_NOISE
-    return [own for own in samples if own.profile.noise < _ODD_ONE_OUT * quietest]
+    quietest = samples["noise"].min(initial=np.inf) + _DRAWN_NOISE
+    return np.asarray(samples[samples["noise"] < _ODD_ONE_OUT * quietest])
 
 
 def _points_on(edges: Edges) -> Floats:
@@ -289,11 +270,15 @@ def _falling(value: float, between: tuple[float, float]) -> float:
     return float(np.interp(value, between, (1, 0)))
 
 
-def _trust(samples: list[_Sample], edges: Edges) -> float:
+def _trust(samples: Profiles, edges: Edges) -> float:
     """From 0 to 1, how far these edges are the camera's work, which is the same in every direction."""
-    leans = [own.profile.lopsidedness / (abs(own.outside - own.inside) + 1e-12) for own in samples]
-    smoothest = sorted(edges.residual.tolist())[:_FEWEST_SAMPLES]
-    return _falling(median(leans or [0]), _LOPSIDED) * _falling(median(smoothest or [0]), _RAGGED)
+    leans = samples["lopsidedness"] / (np.abs(samples["outside"] - samples["inside"]) + 1e-12)
+    return _falling(median(leans.tolist() or [0]), _LOPSIDED) * _smoothness(edges)
+
+
+def _smoothness(edges: Edges) -> float:
+    """0 if even the best edges are too ragged to show the camera at all, and at most 1."""
+    return _falling(median(np.sort(edges.residual)[:_FEWEST_SAMPLES].tolist() or [0]), _RAGGED)
 
 
 def _expected_curves(gamma: float | None) -> Floats:
@@ -307,7 +292,7 @@ def _expected_curves(gamma: float | None) -> Floats:
     return odds
 
 
-def _with_hints(expected: Floats, samples: list[_Sample], jpeg: float) -> Floats:
+def _with_hints(expected: Floats, samples: Profiles, jpeg: float) -> Floats:
     """The probability of each of `_CURVES`, given the picture's compression and its noise."""
     odds = expected.copy()
     odds[_nearest_curve(SRGB)] *= _JPEG_ODDS**jpeg
@@ -319,71 +304,70 @@ def _with_hints(expected: Floats, samples: list[_Sample], jpeg: float) -> Floats
     return np.asarray(odds / odds.sum())
 
 
-def _likelihoods(misfits: Floats, samples: list[_Sample], freedom: float) -> Floats:
+def _likelihoods(misfits: Floats, samples: Profiles, freedom: float) -> Floats:
     """Of some models, relative to the best, from their misfits summed over the samples."""
-    from_noise = sum(noise_misfit(sample.profile) for sample in samples)
-    floor = sum(least_misfit(own.profile, own.outside - own.inside) for own in samples)
+    from_noise = noise_misfit(samples).sum()
+    floor = least_misfit(samples).sum()
     # Like holes misfit alike, so what noise does not explain does not average out.
     unexplained = max(misfits.min(), floor) - from_noise
     # A rough edge is shaped by the part, by a bevel or a shadow, which can mimic any camera.
     freedom = np.interp(unexplained / (floor - from_noise + 1e-30), _ROUGH, (freedom, 0.5))
-    variance = np.mean([own.profile.noise for own in samples]) + unexplained / freedom
+    variance = samples["noise"].mean() + unexplained / freedom
     return np.asarray(np.exp((misfits.min() - misfits) / (2 * variance)))
 
 
 def _weigh_curves(
-    samples: list[_Sample], expected: Floats, jpeg: float
+    samples: Profiles, expected: Floats, jpeg: float
 ) -> tuple[Floats, float, float, float]:
     """The probability of each of `_CURVES`, a `Tone`'s `gain` and `overshoot`, and `_UNEXPLAINED`."""
-    trials: list[CurveTrials] = []
-    # More samples average noise away, but not a misfit that they share.
-    while len(trials) < len(samples) and sum(own.rough for own in trials) < _FEWEST_SAMPLES:
-        trials.append(try_curves(*samples[len(trials)]))
-    most = _ODD_ONE_OUT * max(min(trial.excess for trial in trials), 1)
-    samples = [own for own, trial in zip(samples, trials, strict=False) if trial.excess <= most]
-    trials = [trial for trial in trials if trial.excess <= most]
-    linear, pull, stiffness, shifts = np.array([trial[:4] for trial in trials]).swapaxes(0, 1)
+    trials = try_curves(samples, _FEWEST_SAMPLES)
+    rows = np.flatnonzero(trials.excess <= _ODD_ONE_OUT * max(trials.excess.min(), 1))
+    samples, trials = samples[rows], CurveTrials._make(field[rows] for field in trials)
+    linear, pull, stiffness, shifts = trials[:4]
     # JPEG skews a sharp linear edge some way towards sRGB, and leaves an sRGB edge as it is.
-    lift = jpeg * np.interp(samples[0].blur, _JPEG_BLURS, _JPEG_LIFT)
+    lift = jpeg * np.interp(samples["blur"][0], _JPEG_BLURS, _JPEG_LIFT)
     t = (_CURVES + lift * (SRGB - _CURVES).clip(0, 1))[:, None]
     misfits = linear.sum(axis=0) - 2 * t * pull.sum(axis=0) + t * t * stiffness.sum(axis=0)
-    if samples[0].blur < _IN_FOCUS:  # there, JPEG's rounding of an edge would pass for defocus
+    if samples["blur"][0] < _IN_FOCUS:  # there, JPEG's rounding of an edge would pass for defocus
         misfits[:, DEFOCUSED_LENS] += jpeg * (misfits[:, 0] - misfits[:, DEFOCUSED_LENS])
     chances = _likelihoods(misfits, samples, _CURVE_FREEDOM) * expected[:, None] * _LENS_ODDS
     chances /= chances.sum()
     lenses = chances.sum(axis=0)
 
-    foreseen = np.array([own.blur * curve_shift(own.inside, own.outside, SRGB) for own in samples])
+    foreseen = samples["blur"] * curve_shifts(samples["inside"], samples["outside"], SRGB)
     # Only an edge that the model fits can say how large its shift is.
     left = (linear - 2 * pull + stiffness) @ lenses
-    single = np.logical_not([trial.double for trial in trials]) * (1 - lenses[DOUBLE_LENS])
+    single = ~trials.double * (1 - lenses[DOUBLE_LENS])
     weights = single * (stiffness @ lenses) / (left + 1e-12) * _SHIFT_PRECISION
-    overshoot = lenses[SHARPENED_LENS] * np.median([trial.overshoot for trial in trials])
+    overshoot = lenses[SHARPENED_LENS] * median(trials.overshoot.tolist())
     ratios = shifts @ lenses / (foreseen + 1e-12)
     ratios = ratios.clip(_LEAST_GAIN, _MOST_GAIN + _GAIN_PER_OVERSHOOT * overshoot)
     gain = (weights @ ratios + 1) / (weights.sum() + 1)
     overshoot *= overshoot > _LEAST_OVERSHOOT
     best = np.minimum(linear.sum(axis=0), (linear - 2 * pull + stiffness).sum(axis=0))
-    unexplained = best.min() - sum(noise_misfit(own.profile) for own in samples)
+    unexplained = best.min() - noise_misfit(samples).sum()
     unexplained /= stiffness[:, best.argmin()].sum() + 1e-30
     return chances.sum(axis=1), float(gain), float(overshoot), float(unexplained)
 
 
-def _weigh_exposures(samples: list[_Sample], linear: float) -> tuple[float, float]:
+def _weigh_exposures(samples: Profiles, linear: float) -> tuple[float, float]:
     """The `clipping` and the `clipping_error` of a `Tone`, given the chance of a linear camera."""
     misfits, shifts = np.zeros((2, 2, len(EXPOSURES)))
-    for sample in samples:
-        bright = max(sample.inside, sample.outside) > _CLIPPED
-        outward = 1 if (sample.outside > sample.inside) == bright else -1
-        own = try_exposures(*sample, model.OUTSIDE if outward > 0 else model.INSIDE)
+    bright = np.maximum(samples["inside"], samples["outside"]) > _CLIPPED
+    sides = np.where(
+        (samples["outside"] > samples["inside"]) == bright, model.OUTSIDE, model.INSIDE
+    )
+    samples = as_clipped(samples, sides)
+    for side in sorted(set(sides.tolist())):
+        own = try_exposures(samples[sides == side], side)
         misfits += own[0]
-        shifts += own[1] * outward / sample.blur / len(samples)
+        shifts += own[1] / len(samples)
     likelihoods = _likelihoods(misfits, samples, _CLIPPED_FREEDOM)
     # A drawing has no noise to lose, and light that only just reaches the limit keeps a third of it.
     kept, other = sorted(_side_noises(samples))
     fits_unclipped = likelihoods[0, 0] > _FITS_UNCLIPPED
-    drawn = other < _DRAWN_NOISE and (fits_unclipped or samples[0].blur < _DRAWN_BLUR)
-    noisy = kept > max(_KEPT_NOISE * other, _JPEG_NOISE) and samples[0].blur > _RINGING_BLUR
+    drawn = other < _DRAWN_NOISE and (fits_unclipped or samples["blur"][0] < _DRAWN_BLUR)
+    noisy = kept > max(_KEPT_NOISE * other, _JPEG_NOISE) and samples["blur"][0] > _RINGING_BLUR
     if drawn or (fits_unclipped and noisy):
         return 0.0, 0.0
     chances = likelihoods**_CLIPPED_TRUST * [[linear], [1 - linear]] + 1e-300
@@ -392,17 +376,9 @@ def _weigh_exposures(samples: list[_Sample], linear: float) -> tuple[float, floa
     return shift, math.hypot(spread, _CLIPPING_DOUBT)
 
 
-def _side_noises(samples: list[_Sample]) -> Floats:
+def _side_noises(samples: Profiles) -> Floats:
     """The mean variance of a pixel on the dark side and on the bright side."""
-    noises = np.zeros(2)
-    for profile, _, inside, outside in samples:
-        noises += (profile.noise_inside, profile.noise_outside)[:: 1 if inside < outside else -1]
-    return noises / max(len(samples), 1)
-
-
-@kernel
-def _curve_shifts(inside: Floats, outside: Floats, curve: float) -> Floats:
-    shifts = np.zeros(len(inside))
-    for row in range(len(inside)):
-        shifts[row] = curve_shift(max(inside[row], 0.0), max(outside[row], 0.0), curve)
-    return shifts
+    noises, dark_inside = samples["side_noise"], samples["inside"] < samples["outside"]
+    return np.asarray(
+        np.where(dark_inside[:, None], noises, noises[:, ::-1]).sum(axis=0) / max(len(samples), 1)
+    )

@@ -7,10 +7,7 @@ import math
 
 import numpy as np
 
-from ovalis.arrays import Array, Floats
-from ovalis.fitting import edge_profile as model
-from ovalis.fitting.camera_trials import least_misfit
-from ovalis.fitting.edge_profile import first_terms, fit_double, fit_profile, mean_profile
+from ovalis.arrays import Floats
 from ovalis.fitting.numerics import CX, CY, MAD_TO_SIGMA, XX, XY, YY, median, semi_axes
 from ovalis.inspection.light import LEVEL, PER_X, PER_Y, Light, light_at, light_of
 from ovalis.jit import kernel
@@ -26,14 +23,6 @@ _AGREEING_RAYS = 13
 _LEAST_STEP = 0.1  # the same way as the outer rim's: a chamfer or a counterbore
 _LEAST_OPPOSITE_STEP = 0.45  # above any overshoot of a sharpened edge
 _LEAST_OPPOSITE_SIZE = 0.6  # of the outer rim; a smaller one is a plug, not a bore
-
-# A second edge within the blur of the first.
-_FAR_BLURS = 2.5  # where the light outside is first read
-_POOR_FIT = 3  # times the least misfit
-_BETTER_FIT = 5  # the factor by which two edges must lower the misfit
-_GOOD_FIT = 6  # times the least misfit, which two edges must reach
-_LEAST_GAP = 1.2  # blurs ...
-_LEAST_GAP_PX = 1.6  # ... and pixels, since JPEG can put a shoulder on a sharp edge
 
 # Obstructions. Closure is the share of the contrast by which a pixel differs from the bore's light.
 _EDGE_BLURS = 1.5  # the edge's own blur fills this many blurs inside the outline, plus ...
@@ -93,34 +82,6 @@ def _inner_rim(light: Light, frame: Floats, blur: float, rise: float, any_kind: 
             if steps[k] > _LEAST_STEP or (steps[k] < -_LEAST_OPPOSITE_STEP and large):
                 return math.copysign((k + 0.25) / radii, steps[k])
     return 0.0
-
-
-@kernel
-def bore_shift(
-    grey: Array, frame: Floats, blur: float, white: float, curve: float
-) -> tuple[float, bool]:
-    """How far outside the outline the bore lies, and whether a chamfer's edge is within its blur."""
-    profile = mean_profile(grey, frame, blur, white)
-    if len(profile.value) <= model.MODEL_TERMS:
-        return 0.0, False
-    inside = outside = profile.value[0]
-    for k in range(len(profile.value)):
-        if profile.distance[k] < _FAR_BLURS * blur:
-            outside = profile.value[k]
-    terms, residuals = first_terms(inside, outside, blur, curve), np.zeros(len(profile.value))
-    terms[model.SHIFT] = 0.0
-    floor = least_misfit(profile, outside - inside)
-    single = fit_profile(profile, terms, model.GAUSSIAN, curve, 1.0, residuals)
-    alone = float(terms[model.SHIFT])
-    if not single > _POOR_FIT * floor:
-        return alone, False
-    misfit = fit_double(profile, terms, curve, 1.0, residuals)
-    gap, rise = terms[model.SECOND_GAP], terms[model.OUTSIDE] - terms[model.INSIDE]
-    second = math.copysign(1, gap) * terms[model.SECOND_RISE] / rise
-    clear = abs(gap) > max(_LEAST_GAP * terms[model.BLUR], _LEAST_GAP_PX) and second > _LEAST_STEP
-    if not (clear and misfit < min(single / _BETTER_FIT, _GOOD_FIT * floor)):
-        return alone, False
-    return float(terms[model.SHIFT] + min(gap, 0.0)), True
 
 
 @kernel

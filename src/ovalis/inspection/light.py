@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.fitting.edge_profile import to_linear
+from ovalis.fitting.curves import to_linear
 from ovalis.fitting.numerics import sample
 from ovalis.fitting.tone import Tone
 from ovalis.jit import kernel
@@ -26,15 +26,8 @@ class Light(NamedTuple):
     @staticmethod
     def of(grey: Array, tone: Tone) -> "Light":
         """For a float32 picture."""
-        return Light(grey, _table(tone.curve), _TABLE_STEPS / tone.white)
-
-
-@kernel
-def _table(curve: float) -> Floats:
-    table = np.zeros(_TABLE_STEPS + 1)
-    for step in range(len(table)):
-        table[step] = to_linear(step / _TABLE_STEPS, curve)
-    return table
+        table = to_linear(np.arange(_TABLE_STEPS + 1) / _TABLE_STEPS, tone.curve)
+        return Light(grey, table, _TABLE_STEPS / tone.white)
 
 
 @kernel

@@ -11,8 +11,9 @@ from ovalis.gauging.calibration import Calibration
 from ovalis.gauging.millimetres import picture_origin, points_to_plane, to_plane, with_lens_error
 from ovalis.geometry import Ellipses
 from ovalis.inspection import trace
-from ovalis.inspection.bore import bore_shift, obstruction
+from ovalis.inspection.bore import obstruction
 from ovalis.inspection.camera import Sizing, size_outlines
+from ovalis.inspection.chamfer import bore_shifts
 from ovalis.inspection.circles import reference_circles
 from ovalis.inspection.light import Light
 from ovalis.inspection.locate import NONE, find_extras, locate_parts
@@ -220,7 +221,7 @@ def _allow_for_chamfers(
     undistorted = (sizing.correction.from_clipping == 0) & (tone.overshoot == 0)
     rows = np.flatnonzero(plain & (undistorted | sought.inferred) & (sizing.from_master == 0))
     frames = to_frames(sizing.params[rows])
-    shifts, double = _bore_shifts(grey, frames, blur[rows], tone.white, tone.curve)
+    shifts, double = bore_shifts(grey, frames, blur[rows], tone.white, tone.curve)
     moved = double | sought.inferred[rows]
     sizing.params[rows[moved], 2:4] += shifts[moved, None].clip(-frames[moved, 2:3] / 4)
     errors[rows[double]] = _CHAMFER_ERROR
@@ -242,16 +243,6 @@ def _expected_places(
             expected[own] = placement(places[own])
     own_hole = np.maximum.accumulate(np.where(holes, np.arange(len(at)), 0))
     return np.where(holes, expected, at[own_hole])
-
-
-@kernel
-def _bore_shifts(
-    grey: Array, frames: Floats, blurs: Floats, white: float, curve: float
-) -> tuple[Floats, Bools]:
-    shifts, double = np.zeros(len(frames)), np.zeros(len(frames), np.bool_)
-    for k in range(len(frames)):
-        shifts[k], double[k] = bore_shift(grey, frames[k], blurs[k], white, curve)
-    return shifts, double
 
 
 _EDGE_FIELDS = len(Edges._fields)

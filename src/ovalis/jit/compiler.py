@@ -8,6 +8,7 @@ It needs changes to Numba that must not reach a user's own code, hence the separ
 import gc
 import os
 import pickle
+import pkgutil
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,7 @@ from llvmlite import ir
 from ovalis.jit.kernels import OPTIONS, Kernel
 from ovalis.jit.loops import Loop
 from ovalis.jit.machine_code import target_machine
+from ovalis.jit.shortcuts import take_shortcuts
 
 _NUMBAS_OWN = ("numba", "NRT", "nrt", "Py", "_Py", "_ZN")  # how the names of its helpers begin
 _WORD = ir.IntType(8 * tuple.__itemsize__)
@@ -120,33 +122,17 @@ def _bare_dispatcher(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def _make_numba_only_translate() -> None:
-    """Should a later Numba rename these steps, it takes them, and is only slower."""
-    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]  # slow to import
-    from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
-
-    def skip(*_: Any) -> None:
-        pass
-
-    def set_layout(library: Any, module: Any) -> None:
-        module.data_layout = str(library.codegen.target_data)
-
-    for step in ("_optimize_final_module", "_finalize_specific"):
-        setattr(JITCodeLibrary, step, skip)
-    setattr(JITCodeLibrary, "_optimize_functions", set_layout)  # noqa: B010
-    setattr(JITCPUCodegen, "set_env", skip)  # noqa: B010
-    Kernel.make_dispatcher = staticmethod(_bare_dispatcher)
-
-
 def main() -> None:
     """Answer each loop on standard input with its object file, or with what went wrong."""
     gc.disable()
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library may print
-    _make_numba_only_translate()
+    take_shortcuts()
+    Kernel.make_dispatcher = staticmethod(_bare_dispatcher)
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        loop, symbol = pickle.load(sys.stdin.buffer)
+        name, symbol = pickle.load(sys.stdin.buffer)
         try:
+            loop = pkgutil.resolve_name(name)
             answer = object_file(loop) if loop.symbol == symbol else "its source has changed"
         except Exception as error:  # the caller falls back on Numba, which reports a real fault
             answer = repr(error)

@@ -66,6 +66,3 @@ class Kernel:
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.dispatcher(*arguments, **named)
-
-    def __reduce__(self) -> str:
-        return self.function.__qualname__

@@ -150,7 +150,8 @@ def _feed_a_compiler(waiting: list[Loop]) -> None:
         assert child.stdin and child.stdout
         while waiting:
             loop = waiting.pop()
-            pickle.dump((loop, loop.symbol), child.stdin)
+            name = f"{loop.function.__module__}:{loop.function.__name__}"
+            pickle.dump((name, loop.symbol), child.stdin)
             child.stdin.flush()
             answer = pickle.load(child.stdout)
             if isinstance(answer, bytes):

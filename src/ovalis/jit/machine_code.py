@@ -24,7 +24,8 @@ def target() -> str:
     """Differs between any two installs or machines that cannot share their code."""
     import llvmlite
 
-    compiler = hashlib.sha256((PACKAGE / "compiler.py").read_bytes()).hexdigest()
+    source = b"".join((PACKAGE / name).read_bytes() for name in ("compiler.py", "shortcuts.py"))
+    compiler = hashlib.sha256(source).hexdigest()
     return " ".join([llvmlite.__version__, compiler, *_processor()])
 
 

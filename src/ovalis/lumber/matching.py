@@ -6,8 +6,9 @@ gain, using no face twice, is found exactly.
 
 import itertools
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,10 @@ _CORNER_GAP = 0.7  # of those radii's sum; faces up to this far apart meet at no
 _WORST_REGISTER = 0.35  # along the board, between two faces' scans
 _MOST_UNLIKE = 5  # the ratio of the widths of two faces, unless an edge cuts the smaller
 _CHANCE_GAIN = 7.5  # that of two like faces which are about a width apart along the board
+_UNREACHED = (-math.inf, None)
+
+Group = frozenset[int]
+"""The rows of the faces of one knot."""
 
 
 class Weights(NamedTuple):
@@ -62,13 +67,12 @@ def match_faces(faces: KnotFaces, section: Section, weights: Weights = Weights()
         >>> match_faces(KnotFaces(np.array([0, 0, 2]), outlines), Section(140, 38)).tolist()
         [1, 2, 1]
     """
-    groups, gains = _candidates(faces, section, weights)
-    count = len(faces.face)
-    order = np.argsort(faces.params[:, 0], kind="stable")
-    first = np.arange(count)
-    for chosen in _best_disjoint(groups, gains, count):
-        first[list(groups[chosen])] = groups[chosen][0]
-    return np.unique(np.argsort(order)[first], return_inverse=True)[1] + 1
+    gain_of = _candidates(faces, section, weights)
+    order = np.argsort(faces.params[:, 0], kind="stable").tolist()
+    numbers = np.zeros(len(order), int)
+    for number, group in enumerate(_best_grouping(gain_of, order), 1):
+        numbers[list(group)] = number
+    return numbers
 
 
 def match_confidence(
@@ -92,109 +96,109 @@ def match_confidence(
         >>> match_confidence(faces, match_faces(faces, section), section).round(2).tolist()
         [0.5, 0.5, 0.5]
     """
-    groups, gains = _candidates(faces, section, weights)
+    gain_of = _candidates(faces, section, weights)
+    order = np.argsort(faces.params[:, 0], kind="stable").tolist()
     knots = [frozenset(np.flatnonzero(numbers == knot).tolist()) for knot in np.unique(numbers)]
-    # A face by itself is a group with no gain, so that it can be ruled out like any other.
-    groups += [(row,) for row in range(len(numbers))]
-    gains += [0.0] * len(numbers)
-    gain_of = dict(zip(map(frozenset, groups), gains, strict=True))
     confidence = np.ones(len(numbers))
     for knot in knots:
         rivals = {row for group in gain_of if group & knot for row in group}
         nearby = [other for other in knots if other & rivals]
         rows = frozenset().union(*nearby)
-        others = [group for group in gain_of if group <= rows and group != knot]
-        values = [gain_of[group] for group in others]
-        if chosen := _best_disjoint(list(map(tuple, others)), values, len(numbers), rows):
-            lead = sum(gain_of.get(other, 0) for other in nearby) - sum(values[k] for k in chosen)
+        others = {group: gain for group, gain in gain_of.items() if group <= rows and group != knot}
+        if chosen := _best_grouping(others, [row for row in order if row in rows]):
+            lead = sum(gain_of.get(other, 0) for other in nearby) - sum(
+                map(others.__getitem__, chosen)
+            )
             if len(knot) > 1:  # with no rival, a poor fit may still be two knots
                 lead = min(lead, gain_of[knot] - _CHANCE_GAIN)
             confidence[list(knot)] = 1 / (1 + math.exp(-lead))
     return confidence
 
 
-def _candidates(
-    faces: KnotFaces, section: Section, weights: Weights
-) -> tuple[list[tuple[int, ...]], list[float]]:
-    """Every group that could be one knot, and its gain."""
-    centres = faces.centres(section) / section.width
-    sizes = np.sqrt(faces.params[:, 2] * faces.params[:, 3]) / section.width
-    order = np.argsort(centres[:, 0], kind="stable")
-    reach, cut = half_sides(faces.params)[:, 0] / section.width, touches_edge(faces, section)
+def _candidates(faces: KnotFaces, section: Section, weights: Weights) -> dict[Group, float]:
+    """Every group that could be one knot, and its gain. A face by itself is one with no gain."""
+    centres = (faces.centres(section) / section.width).tolist()
+    sizes = (np.sqrt(faces.params[:, 2] * faces.params[:, 3]) / section.width).tolist()
+    reach = (half_sides(faces.params)[:, 0] / section.width).tolist()
+    face, widths, cut = (
+        faces.face.tolist(),
+        faces.params[:, 3].tolist(),
+        touches_edge(faces, section),
+    )
 
+    def offsets(i: int, j: int) -> tuple[float, float]:
+        """Along the board, and in its cross-section."""
+        return abs(centres[i][0] - centres[j][0]), math.dist(centres[i][1:], centres[j][1:])
+
+    @cache
     def is_possible(i: int, j: int) -> bool:
         """A branch goes through a board at 45° at most, and does not swell many times over."""
-        along, *through = (centres[i] - centres[j]).tolist()
-        small, large = sorted((i, j), key=lambda row: faces.params[row, 3])
-        unlike = faces.params[large, 3] / faces.params[small, 3]
-        is_far = abs(along) > reach[i] + reach[j] + _WORST_REGISTER + math.hypot(*through)
-        is_through = {faces.face[i], faces.face[j]} == {0, 2}
-        if faces.face[i] == faces.face[j] or (is_far and is_through):
+        along, through = offsets(i, j)
+        small, large = sorted((i, j), key=widths.__getitem__)
+        is_far = along > reach[i] + reach[j] + _WORST_REGISTER + through
+        if is_far and {face[i], face[j]} == {0, 2}:
             return False
-        return bool(unlike < _MOST_UNLIKE or (cut[small] and not is_far))
+        return bool(widths[large] / widths[small] < _MOST_UNLIKE or (cut[small] and not is_far))
 
-    groups, gains = [], []
-    for rank, row in enumerate(order.tolist()):
-        ahead = order[rank + 1 : rank + 1 + _NEIGHBOURS].tolist()
-        for others in (*itertools.combinations(ahead, 1), *itertools.combinations(ahead, 2)):
-            group = (row, *others)
-            if len(set(faces.face[list(group)])) < len(group):
-                continue
-            links = sum(itertools.starmap(is_possible, itertools.combinations(group, 2)))
-            is_joined = links >= len(others)
-            if is_joined and (gain := _gain(group, faces.face, centres, sizes, weights)) > 0:
-                groups.append(group)
-                gains.append(gain)
-    return groups, gains
-
-
-def _gain(
-    group: tuple[int, ...], face: Ints, centres: Floats, sizes: Floats, weights: Weights
-) -> float:
-    """The gain of taking two or three faces as one knot."""
-
+    @cache
     def link(i: int, j: int) -> float:
-        along, *through = (centres[i] - centres[j]).tolist()
-        distance = math.hypot(*through)
-        if not abs(along) < _FURTHEST:
+        """The gain of taking two faces as one knot."""
+        along, through = offsets(i, j)
+        if not along < _FURTHEST:
             return -math.inf
-        usual = _USUAL_OFFSET + _USUAL_LEAN * distance
-        lean = math.log1p((along / usual) ** 2) / 2 + _OFFSET_COST * abs(along)
+        usual = _USUAL_OFFSET + _USUAL_LEAN * through
+        lean = math.log1p((along / usual) ** 2) / 2 + _OFFSET_COST * along
         unlike = abs(math.log(sizes[i] / sizes[j]))
-        return float(
-            weights.link - weights.lean * lean - weights.size * unlike - weights.length * distance
-        )
+        return weights.link - weights.lean * lean - weights.size * unlike - weights.length * through
 
-    if len(group) == 2:
-        return link(*group)
-    gains = [0.0]
-    for i, j, far in (group, group[1:] + group[:1], group[2:] + group[:2]):
-        if (face[i] - face[j]) % 2:  # i and j share an edge
-            gap = np.linalg.norm(centres[i] - centres[j]) / (sizes[i] + sizes[j] + _CORNER_SLACK)
-            apart = np.log(max(gap, _CORNER_GAP) / _CORNER_GAP)
-            wrapped = link(i, j) - weights.corner * apart - weights.third
-            gains.append(wrapped + (link(i, far) + link(j, far)) / 2)
-    return float(max(gains))
+    def wrapped(i: int, j: int, far: int) -> float:
+        """The gain of a knot that wraps round the edge of two faces, and reaches a third."""
+        if (face[i] - face[j]) % 2 == 0:  # they share no edge
+            return 0.0
+        gap = math.dist(centres[i], centres[j]) / (sizes[i] + sizes[j] + _CORNER_SLACK)
+        apart = math.log(max(gap, _CORNER_GAP) / _CORNER_GAP)
+        round_the_edge = link(i, j) - weights.corner * apart - weights.third
+        return round_the_edge + (link(i, far) + link(j, far)) / 2
+
+    order = np.argsort(faces.params[:, 0], kind="stable").tolist()
+    gains: dict[Group, float] = {}
+    for rank, i in enumerate(order):
+        ahead = [j for j in order[rank + 1 : rank + 1 + _NEIGHBOURS] if face[j] != face[i]]
+        gains |= {frozenset([i, j]): link(i, j) for j in ahead if is_possible(i, j)}
+        for j, k in itertools.combinations(ahead, 2):
+            if (
+                face[j] != face[k]
+                and is_possible(i, j) + is_possible(i, k) + is_possible(j, k) >= 2
+            ):
+                gains[frozenset([i, j, k])] = max(
+                    wrapped(i, j, k), wrapped(j, k, i), wrapped(k, i, j)
+                )
+    alone = {frozenset([row]): 0.0 for row in order}
+    return {group: gain for group, gain in gains.items() if gain > 0} | alone
 
 
-def _best_disjoint(
-    groups: list[tuple[int, ...]], gains: list[float], count: int, needed: Iterable[int] = ()
-) -> list[int]:
-    """Which groups have the greatest total gain and use no face twice, by integer programming.
+def _best_grouping(gain_of: dict[Group, float], order: list[int]) -> list[Group]:
+    """The groups that use each face of `order` once with the greatest total gain; none if none do.
 
-    There are none if the `needed` faces cannot all be used.
+    Dynamic programming along the board. A group reaches only `_NEIGHBOURS` faces ahead, so all that
+    matters of the faces behind is which of those they have taken. The groups come in that order.
     """
-    from scipy.optimize import LinearConstraint, milp
-    from scipy.sparse import coo_array
-
-    if not groups:
-        return []
-    rows, columns = zip(*((row, k) for k, group in enumerate(groups) for row in group), strict=True)
-    uses = coo_array((np.ones(len(rows)), (rows, columns)), shape=(count, len(groups)))
-    chosen = milp(
-        -np.array(gains),
-        constraints=LinearConstraint(uses, np.isin(range(count), list(needed)), 1),
-        integrality=1,
-        options={"mip_rel_gap": 0},
-    ).x
-    return [] if chosen is None else np.flatnonzero(chosen > 0.5).tolist()
+    bit_of = {row: 1 << rank for rank, row in enumerate(order)}
+    starting_at = defaultdict(list)
+    for group, gain in gain_of.items():
+        bits = sum(map(bit_of.__getitem__, group))
+        starting_at[bits & -bits].append((bits, gain, group))
+    # For each set of faces that are taken: the best total, and its groups as nested pairs.
+    best: dict[int, tuple[float, Any]] = {0: (0.0, None)}
+    for bit in bit_of.values():
+        free = [(taken, *best.pop(taken)) for taken in list(best) if not taken & bit]
+        for taken, total, chain in free:
+            for bits, gain, group in starting_at[bit]:
+                if not taken & bits and total + gain > best.get(taken | bits, _UNREACHED)[0]:
+                    best[taken | bits] = total + gain, (group, chain)
+    groups = []
+    _, chain = next(iter(best.values()), _UNREACHED)
+    while chain:
+        group, chain = chain
+        groups.append(group)
+    return groups[::-1]

@@ -50,12 +50,9 @@ def find_flips(faces: KnotFaces, section: Section, length: float | None) -> list
     end for end.
     """
     flips = _FLIPS if length else _FLIPS[:2]
+    flipped = [flip_faces(faces, [flip] * 4, section, length) for flip in flips]
     views = [
-        [
-            flip_faces(faces.take(np.flatnonzero(faces.face == face)), [flip] * 4, section, length)
-            for flip in flips
-        ]
-        for face in range(4)
+        [each.take(np.flatnonzero(faces.face == face)) for each in flipped] for face in range(4)
     ]
     choices = np.array(list(itertools.product(range(len(flips)), repeat=4)))
     along, across = np.array(flips)[choices].transpose(2, 0, 1)

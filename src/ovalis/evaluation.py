@@ -14,6 +14,7 @@ from ovalis.geometry.overlap import overlapping_pairs
 from ovalis.geometry.rims import Rims, number_objects, select_rims
 from ovalis.io.sets import LabelledImage, read_set
 from ovalis.io.splits import for_scoring
+from ovalis.parallel import MOST_THREADS, core_count, map_ahead
 
 LOWEST_SCORE = 0.1
 """Detections down to this score go into AP and into the choice of a threshold."""
@@ -73,10 +74,14 @@ def match(found: Ellipses, truth: Ellipses, rules: Rules, by_score: bool = False
     return Matching(i[hits], j[hits], overlap[hits], false)
 
 
-def detect_all(detector: Detector, images: Iterable[LabelledImage]) -> list[Pair]:
+def detect_all(detector: Detector, images: Iterable[LabelledImage], at_once: int = 1) -> list[Pair]:
     """Run once at a low threshold, so that any higher one can be scored."""
     lowest = min(LOWEST_SCORE, detector.card.threshold)
-    return [(detector(image.read(), threshold=lowest), image.ellipses) for image in images]
+
+    def pair(image: LabelledImage) -> Pair:
+        return detector(image.read(), threshold=lowest), image.ellipses
+
+    return list(map_ahead(pair, images, at_once))
 
 
 def score(
@@ -139,9 +144,11 @@ def evaluate(
         0.97
     """
     rules = Rules(iou, rims, excuse_other_rims)
-    detector = model if isinstance(model, Detector) else Detector(model)
+    # An image for each core is faster than all cores on each image.
+    at_once = 1 if isinstance(model, Detector) else min(core_count(), MOST_THREADS)
+    detector = model if isinstance(model, Detector) else Detector(model, core_count() // at_once)
     images = for_scoring(read_set(labels)) if isinstance(labels, str | os.PathLike) else labels
-    figures = score(detect_all(detector, images), detector.card.threshold, rules)
+    figures = score(detect_all(detector, images, at_once), detector.card.threshold, rules)
     if len(detector.card.classes) == 1:
         figures.pop("class_accuracy", None)
     return figures

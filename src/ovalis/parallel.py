@@ -2,12 +2,16 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, wraps
 from typing import Any, TypeVar
 
 import cv2
+
+MOST_THREADS = 4
+"""On more images at once, the Python between the compiled steps becomes the limit."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,6 +54,19 @@ def map_threads(
     for helper in started:
         helper.result()
     return results
+
+
+def map_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """As `map_threads`, but each item is taken only when a thread is about to be free for it."""
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def row_spans(rows: int, threads: int, least: int = 12) -> list[tuple[int, int]]:

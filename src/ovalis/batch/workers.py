@@ -26,9 +26,8 @@ from ovalis.batch.cluster import open_cluster
 from ovalis.batch.task import AnyUnit, Outcome, Task
 from ovalis.errors import DroppedFrameError, OvalisError
 from ovalis.io.feeds import IDLE_SECONDS, Feed
-from ovalis.parallel import core_count
+from ovalis.parallel import MOST_THREADS, core_count
 
-_MOST_THREADS = 4  # beyond this the Python between the compiled steps becomes the limit
 _UNITS_TO_PAY_FOR_A_PROCESS = 16
 _LARGEST_CHUNK = 8  # units sent to a worker at once
 _LEAST_CHUNKS_PER_SLOT = 8  # so that the workers finish at about the same time
@@ -71,7 +70,7 @@ class Plan:
     def for_feed(feed: Feed[Any], jobs: int | None, cluster: str | None) -> "Plan":
         """A core for each unit, or several each if there are fewer units than cores."""
         cores = jobs or core_count()
-        workers = max(1, min(cores, _MOST_THREADS if feed.live else feed.expected()))
+        workers = max(1, min(cores, MOST_THREADS if feed.live else feed.expected()))
         return Plan(workers, 1 if cluster else cores // workers, cluster)
 
 
@@ -179,7 +178,7 @@ def _process(task: Task[AnyUnit], units: Sequence[AnyUnit], threads: int) -> lis
 @contextmanager
 def _local(plan: Plan, units: int, stop: threading.Event) -> Iterator[Executor]:
     executor: Executor
-    if plan.workers > _MOST_THREADS and units >= _UNITS_TO_PAY_FOR_A_PROCESS * plan.workers:
+    if plan.workers > MOST_THREADS and units >= _UNITS_TO_PAY_FOR_A_PROCESS * plan.workers:
         spawn = multiprocessing.get_context("spawn")
         executor = ProcessPoolExecutor(plan.workers, spawn, _start_process, (plan.threads,))
     else:

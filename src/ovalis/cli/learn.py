@@ -32,14 +32,14 @@ def evaluate(
     Example: ovalis evaluate boards/ --model knots
     """
     from ovalis import evaluation
-    from ovalis.api import Detector
+    from ovalis.detectors.card import find_model
     from ovalis.io.files import protect_inputs, write_text
     from ovalis.io.overwriting import ResultFile, json_with_keys
     from ovalis.io.sets import LabelledImage, read_set
     from ovalis.io.splits import for_scoring
 
-    detector, images = Detector(model), for_scoring(read_set(labels))
-    protect_inputs([json], [labels, *detector.folder.iterdir(), *(image.path for image in images)])
+    folder, images = find_model(model), for_scoring(read_set(labels))
+    protect_inputs([json], [labels, *folder.iterdir(), *(image.path for image in images)])
     signature = json_with_keys("f1_per_image", "count_error", "false_alarms")
     scores_file = json and ResultFile(json, "scores", ".json", signature)
     if scores_file:
@@ -52,7 +52,7 @@ def evaluate(
                 yield image
 
         figures = evaluation.evaluate(
-            counted(), detector, iou=iou, rims=rims, excuse_other_rims=excuse_other_rims
+            counted(), model, iou=iou, rims=rims, excuse_other_rims=excuse_other_rims
         )
     say_fields(figures)
     if not any((~image.ellipses.ignore).any() for image in images):

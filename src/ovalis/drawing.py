@@ -36,6 +36,8 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_HEIGHT = 22  # px, at OpenCV's scale 1
 _TAG_HEIGHT = 11  # line units
 _SUBPIXEL_BITS = 4
+_CHORD_ERROR_PX = 0.1  # finer than the eye sees of a smoothed line
+_CORNERS = (16, 72)  # the fewest and the most of an outline's polygon
 
 
 class Tag(NamedTuple):
@@ -70,8 +72,11 @@ def draw(
     zoom = min(math.ceil(_SMALLEST_SIDE / longest), _LARGEST_SIDE / longest)
     resized = resize_by(for_display(pixels), zoom)
     to_picture = resize_affine(*np.divide(resized.shape[1::-1], pixels.shape[1::-1]))
-    picture = draw_outlines(resized, ellipses.transform(to_picture), colours)
-    unit = _line_unit(picture)
+    unit = _line_unit(resized)
+    below = [_legend(resized.shape[1], legend, unit)] if legend else []
+    whole = np.vstack([to_rgb(resized), *below])
+    picture = whole[: len(resized)]
+    _outline(picture, ellipses.transform(to_picture), colours)
     marks = crossed.transform(to_picture).params.round().astype(int).tolist() if crossed else ()
     for x, y, a, _, _ in marks:
         size, width = max(12, 2 * a), round(3 * unit)
@@ -83,15 +88,23 @@ def draw(
     for tag in tags:
         x, y = to_picture @ (tag.x, tag.y, 1)
         _write(picture, tag.text, x, y, _TAG_HEIGHT * unit / _FONT_HEIGHT, tag.colour)
-    return np.vstack([picture, _legend(picture.shape[1], legend, unit)]) if legend else picture
+    return whole
 
 
 def draw_outlines(pixels: Pixels, ellipses: Ellipses, colours: Sequence[Colour]) -> Pixels:
     """An 8-bit RGB copy of the picture with each row in its colour, and the objects' numbers."""
     picture = to_rgb(for_display(pixels)).copy()
+    _outline(picture, ellipses, colours)
+    return picture
+
+
+def _outline(picture: Pixels, ellipses: Ellipses, colours: Sequence[Colour]) -> None:
     unit = _line_unit(picture)
     thickness = np.minimum(ellipses.b / 7, 2 * unit).clip(1).round().astype(int).tolist()
-    curves = (outline_points(ellipses.params, 72) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+    # A chord of a turn's Nth part lies a·π²/(2N²) inside the curve.
+    corners = math.pi * math.sqrt(ellipses.a.max(initial=0) / (2 * _CHORD_ERROR_PX))
+    points = outline_points(ellipses.params, int(np.clip(corners, *_CORNERS)))
+    curves = (points * 2**_SUBPIXEL_BITS).round().astype(np.int32)
     for curve, colour, width in zip(curves, colours, thickness, strict=True):
         if width > 1:
             cv2.polylines(picture, [curve], True, _DARK, width + 1, cv2.LINE_AA, _SUBPIXEL_BITS)
@@ -99,7 +112,6 @@ def draw_outlines(pixels: Pixels, ellipses: Ellipses, colours: Sequence[Colour])
     if "object" in ellipses.columns:
         objects = select_rims(ellipses.with_columns(row=np.arange(len(ellipses))), "outer")
         _number(picture, objects, colours, unit)
-    return picture
 
 
 def _line_unit(picture: Pixels) -> float:

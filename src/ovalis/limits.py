@@ -1,5 +1,6 @@
 """The largest inputs that are accepted. Each is well above real use."""
 
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,9 +26,10 @@ MAX_SETTINGS_BYTES = 4_000_000
 def open_limited(path: Path, limit: int) -> Iterator[BinaryIO]:
     """Open a file of at most `limit` bytes. An error names the file and why it cannot be had."""
     try:
-        if path.exists() and not path.is_file():
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
             raise OvalisError(f"{path} is not a file")
-        if path.stat().st_size > limit:
+        if status.st_size > limit:
             raise OvalisError(f"{path} is larger than the limit of {limit / 1e6:,.0f} MB")
         with path.open("rb") as file:
             yield file

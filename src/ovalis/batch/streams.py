@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -22,7 +23,7 @@ class CsvTable:
     suffix = ".csv"
     tail = ""
 
-    @property
+    @cached_property
     def head(self) -> str:
         """The text before the first entry."""
         return format_rows([self.columns])

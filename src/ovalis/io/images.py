@@ -157,17 +157,20 @@ def _pages_of(path: Path, file: BinaryIO) -> Pages | None:
         raise OvalisError(
             f"{path} is in a format that Ovalis does not read. Save it as TIFF or PNG."
         )
-    status = os.fstat(file.fileno())
-    identity = path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    if identity == _last_stack.identity:
+    if _last_stack.pages and _identity(path, file) == _last_stack.identity:
         return _last_stack.pages
     pages = open_pages(file)
     if pages and pages.count > 1:
-        _last_stack.identity, _last_stack.pages = identity, pages
+        _last_stack.identity, _last_stack.pages = _identity(path, file), pages
     if not pages and path.suffix.lower() in HEIF_SUFFIXES:
         with needs_extra("heic", str(path)):
             import pi_heif  # noqa: F401
     return pages
+
+
+def _identity(path: Path, file: BinaryIO) -> object:
+    status = os.fstat(file.fileno())
+    return path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _shown(channels: Array, name: str) -> Pixels:
@@ -180,6 +183,8 @@ def _shown(channels: Array, name: str) -> Pixels:
         )
     if channels.shape[0] * channels.shape[1] > MAX_PIXELS:
         raise OvalisError(f"{name} {TOO_LARGE}")
+    if channels.dtype == np.uint8 and channels.shape[2:] in ((), (3,)):  # as nearly all are
+        return np.ascontiguousarray(channels)
     pixels = np.atleast_3d(channels)
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = fill_gaps(_as_float32(pixels))

@@ -8,6 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ovalis.io.decoding.headers import is_untagged
+
 _SRGB_GAMMA = 2.2
 _EXIF_SETTINGS = 0x8769  # the EXIF standard's numbers for its tags
 _EXIF_GAMMA = 0xA500
@@ -41,15 +43,19 @@ def stated_gamma(image: object) -> float | None:
 
 def gamma_of_bytes(data: bytes) -> float | None:
     """The `stated_gamma` of an encoded image."""
-    from PIL import Image
-
     with suppress(Exception):  # Pillow does not open every file that can be decoded
-        return stated_gamma(Image.open(io.BytesIO(data)))
+        if not is_untagged(io.BytesIO(data)):
+            from PIL import Image
+
+            return stated_gamma(Image.open(io.BytesIO(data)))
     return None
 
 
 def _may_have_tags(path: Path) -> bool:
-    return path.suffix.lower() in _TAGGED_SUFFIXES and path.is_file()
+    if not (path.suffix.lower() in _TAGGED_SUFFIXES and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        return not is_untagged(file)
 
 
 def _from_tags(image: Any) -> float | None:

@@ -1,13 +1,11 @@
 """Whether a file ends where its format says, which tells a whole file from one that was cut."""
 
 import os
-import re
 from typing import BinaryIO
 
+from ovalis.io.decoding.headers import JPEG_END, jpeg_segments
 from ovalis.io.decoding.pages import JPEG_START, PNG_START
 
-_JPEG_END = b"\xff\xd9"
-_JPEG_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")  # all but padding and restart markers
 _PNG_END = b"IEND\xaeB`\x82"
 _MATROSKA_START = b"\x1aE\xdf\xa3"
 _MP4_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
@@ -23,13 +21,7 @@ def has_end_marker(file: BinaryIO) -> bool | None:
         return file.read().rfind(_PNG_END) >= 0
     if not start.startswith(JPEG_START):
         return None
-    data, place = start + file.read(), len(JPEG_START)
-    # Segments are stepped over, because a thumbnail inside one has an end marker of its own.
-    while marker := _JPEG_MARKER.search(data, place):
-        if marker[0] == _JPEG_END:
-            return True
-        place = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
-    return False
+    return any(marker == JPEG_END for marker, _ in jpeg_segments(start + file.read()))
 
 
 def is_cut_video(file: BinaryIO) -> bool:

@@ -3,8 +3,8 @@
 from typing import BinaryIO
 
 from ovalis.io.decoding.pages import JPEG_START, TIFF_BYTE_ORDERS, Pages
-from ovalis.io.decoding.pillow import Jpeg, open_with_pillow
-from ovalis.io.decoding.stills import open_png
+from ovalis.io.decoding.pillow import open_with_pillow
+from ovalis.io.decoding.stills import Jpeg, open_png
 
 
 def open_pages(file: BinaryIO) -> Pages | None:

@@ -33,24 +33,6 @@ class PillowPages:
         return pixels
 
 
-class Jpeg:
-    """Always one page, so it is counted without parsing. A phone's further pictures are previews."""
-
-    count = 1
-
-    def decode(self, file: BinaryIO, index: int) -> Array:
-        """The upright pixels."""
-        from PIL.Image import DecompressionBombError, DecompressionBombWarning
-        from PIL.JpegImagePlugin import JpegImageFile
-
-        try:
-            size = JpegImageFile(file).size
-        except (DecompressionBombError, DecompressionBombWarning) as refusal:
-            size = _refused_size(refusal)
-        file.seek(0)
-        return OpaqueStill(size).decode(file, index)
-
-
 def open_with_pillow(file: BinaryIO) -> Pages:
     """Read the headers, or raise Pillow's own error."""
     from PIL.Image import DecompressionBombError, DecompressionBombWarning

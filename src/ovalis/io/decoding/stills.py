@@ -1,8 +1,10 @@
-"""PNG, JPEG and the other formats of one picture: Pillow reads the header, OpenCV the pixels.
+"""PNG, JPEG and the other formats of one picture, whose pixels OpenCV decodes.
 
-OpenCV is the faster of the two, and keeps 16 bits of colour.
+It is faster than Pillow, and keeps 16 bits of colour.
 """
 
+import os
+import struct
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -10,10 +12,11 @@ import cv2
 import numpy as np
 
 from ovalis.arrays import Array
+from ovalis.io.decoding.headers import jpeg_shape, png_chunks
 from ovalis.io.decoding.pages import ORIENTATION_TAG, PNG_START, check_size, upright
 
-_PNG_CHUNKS_NEEDED = (b"IHDR", b"acTL", b"tRNS", b"eXIf")
-_PNG_CHECKSUM_BYTES = 4
+_PNG_COLOUR_BIT, _PNG_ALPHA_BIT = 2, 4  # of the header's colour type
+_AS_STORED = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 
 @dataclass(frozen=True)
@@ -21,16 +24,27 @@ class OpaqueStill:
     """One picture with no transparency."""
 
     size: tuple[int, int]
+    is_plain_rgb: bool = False
+    """Whether it is known to be colour in 8 bits."""
     count = 1
 
     def decode(self, file: BinaryIO, index: int) -> Array:
-        """The pixels, which OpenCV turns as their EXIF says."""
+        """The upright pixels."""
         check_size(*self.size)
-        data = np.frombuffer(file.read(), np.uint8)
-        pixels = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-        if pixels is None:
-            raise ValueError("the pixels are damaged")
-        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels) if pixels.ndim == 3 else pixels
+        return _by_opencv(_all_of(file), self.is_plain_rgb)
+
+
+class Jpeg:
+    """Always one page, so it is counted without parsing. A phone's further pictures are previews."""
+
+    count = 1
+
+    def decode(self, file: BinaryIO, index: int) -> Array:
+        """The upright pixels."""
+        data = _all_of(file)
+        height, width, channels = jpeg_shape(data)
+        check_size(width, height)
+        return _by_opencv(data, is_plain_rgb=channels == 3)
 
 
 @dataclass(frozen=True)
@@ -53,22 +67,35 @@ class TransparentPng:
 
 
 def open_png(file: BinaryIO) -> OpaqueStill | TransparentPng | None:
-    """None for an animation or another format.
-
-    Chunks of text are passed over, since Pillow refuses the long ones that editors leave.
-    """
-    from PIL.PngImagePlugin import PngStream
-
+    """None for an animation or another format."""
     if file.read(len(PNG_START)) != PNG_START:
         return None
-    header = PngStream(file)
-    while (chunk := header.read())[0] != b"IDAT":
-        kind, start, length = chunk
-        if kind in _PNG_CHUNKS_NEEDED:
-            header.call(kind, start, length)
-        file.seek(start + length + _PNG_CHECKSUM_BYTES)
-    if header.im_n_frames:
+    needed = (b"IHDR", b"acTL", b"tRNS", b"eXIf")
+    chunks: dict[bytes, bytes] = {}
+    for kind, length in png_chunks(file):
+        if kind in needed:
+            chunks.setdefault(kind, file.read(length))
+    if b"acTL" in chunks:
         return None
-    if header.im_mode in ("LA", "RGBA") or "transparency" in header.im_info:
-        return TransparentPng(header.im_size, bytes(header.im_info.get("exif", b"")))
-    return OpaqueStill(header.im_size)
+    width, height, bits, colour_type = struct.unpack_from(">IIBB", chunks[b"IHDR"])
+    if colour_type & _PNG_ALPHA_BIT or b"tRNS" in chunks:
+        return TransparentPng((width, height), chunks.get(b"eXIf", b""))
+    return OpaqueStill((width, height), bool(colour_type & _PNG_COLOUR_BIT) and bits <= 8)
+
+
+def _all_of(file: BinaryIO) -> bytes:
+    """Told the size, Python reads in one piece and does not copy it to join the header on."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    return file.read(size)
+
+
+def _by_opencv(data: bytes, is_plain_rgb: bool) -> Array:
+    """OpenCV turns the pixels as their EXIF says. Asked for RGB, it spares a pass over them."""
+    mode = cv2.IMREAD_COLOR_RGB if is_plain_rgb else _AS_STORED
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), mode)
+    if pixels is None:
+        raise ValueError("the pixels are damaged")
+    if pixels.ndim == 3 and not is_plain_rgb:
+        cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+    return pixels

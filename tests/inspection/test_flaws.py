@@ -176,3 +176,25 @@ def test_no_rendered_scrap_passes_and_good_plates_do(find_round, rng):
         spec = Spec(unit="px", position_tolerance=POSITION_TOLERANCE, holes=[hole])
         picture = sensor.photograph(plate.render(rng, fault)[0], rng)
         assert inspect(picture, spec, find_round).passed == (fault is None), fault
+
+
+def test_one_narrow_chamfer_among_many_holes_is_seen_through(find_round):
+    places = [complex(30 + 40 * k, 30 + 40 * j) for j in range(4) for k in range(5)]
+    holes = [
+        (at, chamfered(*((11, 14, 0.5) if k == 7 else (12.5, 0)))) for k, at in enumerate(places)
+    ]
+    spec = Spec(unit="px", holes=[{"diameter": 25, "tolerance": 0.5, "count": 20}])
+    verdict = inspect(stored(light(holes)), spec, find_round)
+    (row,) = {fault.row for fault in verdict.faults}
+    assert verdict.holes.diameter[row] == pytest.approx(22, abs=0.3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wall_on_one_side_is_not_taken_for_a_chamfer(find_round, seed):
+    def walled(z):
+        floor = (0.95 + 0.002 * z.real) * (abs(z - 4) < RADIUS)
+        return (abs(z) < RADIUS) * np.maximum(floor, 0.78)
+
+    picture = stored(light(holes_of(walled, others=walled), bright=False), seed=seed)
+    verdict = inspect(picture, drawing(gamma=1), find_round)
+    assert verdict.holes.diameter == pytest.approx(2 * RADIUS, abs=0.5)

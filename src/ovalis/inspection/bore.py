@@ -7,19 +7,24 @@ import math
 
 import numpy as np
 
-from ovalis.arrays import Floats
-from ovalis.fitting.numerics import CX, CY, MAD_TO_SIGMA, XX, XY, YY, median, semi_axes
-from ovalis.inspection.light import LEVEL, PER_X, PER_Y, Light, light_at, light_of
-from ovalis.jit import kernel
+from ovalis.arrays import Array, Floats
+from ovalis.fitting.numerics import CX, CY, XX, XY, YY, median, sample, semi_axes
+from ovalis.fitting.subpixel import Seen
+from ovalis.inspection import trace
+from ovalis.inspection.light import Light, light_of
+from ovalis.inspection.trace import Traces
+from ovalis.jit import Indices, Matrix, Matrix32, Vector, kernel, loop
 
 LARGEST_SPECK = 0.35
 """Of a hole's diameter. Nothing larger inside it is passed over, whatever `ignore_below` says."""
 
 # Rims inside a rim. Steps are shares of the outer rim's.
 _RAYS = 16
+_COS, _SIN = (wave(2 * np.pi * np.arange(_RAYS) / _RAYS) for wave in (np.cos, np.sin))
 _MOST_RADII = 64
 _FINEST_STEP = 0.7  # px between radii
-_AGREEING_RAYS = 13
+_AGREEING_RAYS = 13  # must show at least ...
+_AGREEING_SHARE = 0.35  # ... this share of the median step; a wall shows on only one side
 _LEAST_STEP = 0.1  # the same way as the outer rim's: a chamfer or a counterbore
 _LEAST_OPPOSITE_STEP = 0.45  # above any overshoot of a sharpened edge
 _LEAST_OPPOSITE_SIZE = 0.6  # of the outer rim; a smaller one is a plug, not a bore
@@ -33,132 +38,163 @@ _CLOSED_NOISES = 4.5
 _DUST_SHARE = 0.1  # of the diameter: the largest speck that is always passed over ...
 _DUST_PX = 5.0  # ... and in pixels
 _SPECK_BLURS = 3  # that blur adds to a speck's width
+_DEEPEST_MARGIN = 0.6  # of the minor semi-axis
+
+# The columns of `bores`.
+_MARGIN = 0  # px inside the outline, which the edge's blur fills
+_TOWARDS, _AWAY = 1, 2  # the closure from which a pixel is closed, each way
+_DUST, _SPECK = 3, 4  # px across, which are passed over at the edge and clear of it
+_SPREAD = 5  # px that blur adds to those
+_BLOCKED, _REACH = 6, 7  # the area and the greatest depth of what is not passed over
+_BORE_COLUMNS = 8
 
 
-@kernel
-def inner_rims(
-    light: Light, frames: Floats, blurs: Floats, rises: Floats, any_kind: bool
-) -> Floats:
-    """For each rim, the size of the innermost one as a share of its own, or 0 if it has none inside.
+def inner_rims(grey: Array, seen: Seen, any_kind: bool) -> Floats:
+    """For each fitted rim, the size of the innermost one as a share of its own, or 0 if it has none.
 
-    The share is negative if that rim has the other polarity. A rise is a rim's light outside less that inside.
-    Unless `any_kind`, only a bore counts.
+    The share is negative if that rim has the other polarity. Unless `any_kind`, only a bore counts.
     """
-    shares = np.zeros(len(frames))
-    for k in range(len(frames)):
-        shares[k] = _inner_rim(light, frames[k], blurs[k], rises[k], any_kind)
+    edges = seen.edges
+    shares, widths = np.zeros(len(edges.blur)), _EDGE_BLURS * edges.blur + _EDGE_PX
+    scratch = np.zeros((_MOST_RADII + 1, _RAYS)), np.zeros(_MOST_RADII + 1), np.zeros(_RAYS)
+    rises = edges.outside - edges.inside
+    _inner_rims(grey, edges.frames, widths, rises, int(any_kind), shares, *scratch)
     return shares
 
 
-@kernel
-def _inner_rim(light: Light, frame: Floats, blur: float, rise: float, any_kind: bool) -> float:
-    b = semi_axes(frame)[1]
-    radii = max(min(int(b / _FINEST_STEP), _MOST_RADII), 1)
-    span = max(1, round((_EDGE_BLURS * blur + _EDGE_PX) * radii / b))
-    profiles = np.zeros((radii + 1, _RAYS))
-    for ray in range(_RAYS):
-        cos, sin = math.cos(2 * math.pi * ray / _RAYS), math.sin(2 * math.pi * ray / _RAYS)
-        dx, dy = frame[XX] * cos + frame[XY] * sin, frame[XY] * cos + frame[YY] * sin
-        for k in range(radii + 1):
-            x, y = frame[CX] + dx * k / radii, frame[CY] + dy * k / radii
-            profiles[k, ray] = light_at(light, x, y) / rise
-    outside = median(profiles[radii].copy(), _RAYS) + 0.5
-    steps, scratch = np.zeros(radii + 1), np.zeros(_RAYS)
-    for k in range(span, radii - span + 1):
-        rising = 0
-        for ray in range(_RAYS):
-            scratch[ray] = profiles[k + span, ray] - profiles[k - span, ray]
-            rising += scratch[ray] > 0
-        if max(rising, _RAYS - rising) >= _AGREEING_RAYS:
-            steps[k] = median(scratch, _RAYS)
+@loop
+def _inner_rims(
+    grey: Matrix32,
+    frames: Matrix,
+    widths: Vector,
+    rises: Vector,
+    any_kind: int,
+    shares: Vector,
+    profiles: Matrix,
+    steps: Vector,
+    scratch: Vector,
+) -> None:
+    for row in range(len(frames)):
+        frame, b = frames[row], semi_axes(frames[row])[1]
+        radii = max(min(int(b / _FINEST_STEP), _MOST_RADII), 1)
+        span = max(1, int(widths[row] * radii / b + 0.5))
+        smallest = max(span + 1, 0 if any_kind else int(LARGEST_SPECK * radii))
+        for k in range(smallest - span - 1, radii + 1):
+            steps[k] = 0.0
             for ray in range(_RAYS):
-                scratch[ray] = abs(scratch[ray] - steps[k])
-            steps[k] *= abs(steps[k]) > MAD_TO_SIGMA * median(scratch, _RAYS)
-    for k in range(max(span + 1, int(LARGEST_SPECK * radii * (not any_kind))), radii - span):
-        if abs(steps[k - 1]) <= abs(steps[k]) > abs(steps[k + 1]):
-            # A plug looks like the material round the hole, and a bore does not.
-            bore = abs(median(profiles[k - span].copy(), _RAYS) - outside) > _LEAST_OPPOSITE_STEP
-            large = any_kind or (bore and k > _LEAST_OPPOSITE_SIZE * radii)
-            if steps[k] > _LEAST_STEP or (steps[k] < -_LEAST_OPPOSITE_STEP and large):
-                return math.copysign((k + 0.25) / radii, steps[k])
-    return 0.0
+                x = frame[CX] + (frame[XX] * _COS[ray] + frame[XY] * _SIN[ray]) * k / radii
+                y = frame[CY] + (frame[XY] * _COS[ray] + frame[YY] * _SIN[ray]) * k / radii
+                profiles[k, ray] = sample(grey, x, y) / rises[row]
+        for k in range(smallest - 1, radii - span + 1):
+            steps[k] = _agreed_step(profiles[k - span], profiles[k + span], scratch)
+        for k in range(smallest, radii - span):
+            if abs(steps[k - 1]) <= abs(steps[k]) > abs(steps[k + 1]):
+                # A plug looks like the material round the hole, and a bore does not.
+                unlike = median(profiles[k - span], _RAYS) - median(profiles[radii], _RAYS) - 0.5
+                bore = (abs(unlike) > _LEAST_OPPOSITE_STEP) & (k > _LEAST_OPPOSITE_SIZE * radii)
+                opposite = (steps[k] < -_LEAST_OPPOSITE_STEP) & (bore | (any_kind > 0))
+                if opposite | (steps[k] > _LEAST_STEP):
+                    shares[row] = math.copysign((k + 0.25) / radii, steps[k])
+                    break
 
 
 @kernel
-def obstruction(
-    light: Light,
-    frame: Floats,
-    blur: float,
-    floor: Floats,
-    contrast: float,
-    grain: float,
-    speck: float,
-    strictness: float,
-) -> tuple[float, float]:
-    """The open share of a bore, and how many pixels past the edge's blur the rest reaches.
+def _agreed_step(inner: Floats, outer: Floats, scratch: Floats) -> float:
+    """The median step between two circles, or 0 unless nearly all rays show it."""
+    steep = agreeing = 0
+    for ray in range(_RAYS):
+        scratch[ray] = outer[ray] - inner[ray]
+        steep += abs(scratch[ray]) > _AGREEING_SHARE * _LEAST_STEP
+    if steep < _AGREEING_RAYS:
+        return 0.0
+    step = median(scratch, _RAYS)
+    for ray in range(_RAYS):
+        agreeing += scratch[ray] / step > _AGREEING_SHARE
+    return step if agreeing >= _AGREEING_RAYS else 0.0
 
-    `floor`, `contrast` and `grain` are from `trace_edge`, and `strictness` is as there. Dust is
-    passed over, and so is any speck that is clear of the edge and under `speck` pixels across.
+
+def obstructions(light: Light, traces: Traces, specks: Floats) -> tuple[Floats, Floats]:
+    """The open share of each bore, and how many pixels past the edge's blur the rest reaches.
+
+    Dust is passed over, and so is any speck that is clear of the edge and under `specks` pixels
+    across. Where that is NaN the rim is no bore, and gets 1 and 0.
     """
-    a, b = semi_axes(frame)
-    margin = min(_EDGE_BLURS * blur + _EDGE_PX, 0.6 * b)
-    xx, yy, xy = frame[XX] - margin, frame[YY] - margin, frame[XY]
-    inverse = 1 / (xx * yy - xy * xy)
-    left, top = max(int(frame[CX] - a), 0), max(int(frame[CY] - a), 0)
-    width = max(min(int(frame[CX] + a) + 1, light.grey.shape[1]) - left, 0)
-    height = max(min(int(frame[CY] + a) + 1, light.grey.shape[0]) - top, 0)
+    rows = np.flatnonzero(specks >= 0)
+    frames, rims = traces.frames[rows], traces.rims[rows]
+    blur, b, strictness = rims[:, [trace.BLUR, trace.SEMI_MINOR, trace.STRICTNESS]].T
+    a = frames[:, XX] + frames[:, YY] - b
+    least = np.maximum(_CLOSED, _CLOSED_NOISES * rims[:, trace.GRAIN])
+    dust = np.minimum(_DUST_SHARE * 2 * b, _DUST_PX)
+    bores = np.zeros((len(rows), _BORE_COLUMNS))
+    bores[:, _MARGIN] = np.minimum(_EDGE_BLURS * blur + _EDGE_PX, _DEEPEST_MARGIN * b)
+    bores[:, _TOWARDS] = np.minimum(least, 0.5) - strictness / 2
+    bores[:, _AWAY] = np.maximum(least, _CLOSED_OTHER_WAY) - strictness / 2
+    bores[:, _DUST], bores[:, _SPREAD] = dust, _SPECK_BLURS * blur
+    bores[:, _SPECK] = np.minimum(np.maximum(specks[rows], dust), LARGEST_SPECK * 2 * b)
     # With a border of one pixel, so that every pixel has eight neighbours.
-    closure, depth = np.zeros((height + 2, width + 2)), np.zeros((height + 2, width + 2))
-    least, closed = max(_CLOSED, _CLOSED_NOISES * grain), 0
-    towards = min(least, 0.5) - strictness / 2
-    away = max(least, _CLOSED_OTHER_WAY) - strictness / 2
-    for i in range(height):
-        for j in range(width):
-            dx, dy = left + j - frame[CX], top + i - frame[CY]
-            u, v = (yy * dx - xy * dy) * inverse, (xx * dy - xy * dx) * inverse
-            if u * u + v * v < 1:
-                expected = floor[LEVEL] + floor[PER_X] * dx + floor[PER_Y] * dy
-                own = (expected - light_of(light, light.grey[top + i, left + j])) / contrast
-                if own > towards or own < -away:
-                    closure[i + 1, j + 1] = min(abs(own), 1.0)
-                    depth[i + 1, j + 1] = (1 - math.sqrt(u * u + v * v)) * (b - margin)
-                    closed += 1
-    if not closed:
-        return 1.0, 0.0
-    dust = min(_DUST_SHARE * 2 * b, _DUST_PX)
-    speck = min(max(speck, dust), LARGEST_SPECK * 2 * b)
-    blocked, reach = _sum_patches(closure, depth, closed, dust, speck, _SPECK_BLURS * blur)
-    return 1 - blocked / (math.pi * a * b), reach
+    height, width = np.minimum(light[0].shape, int(2 * a.max(initial=0)) + 2) + 2
+    scratch = *np.zeros((2, height, width)), np.zeros(2 * height * width, np.intp)
+    _look_into(*light, frames, rims, bores, *scratch)
+    open_share, reach = np.ones(len(specks)), np.zeros(len(specks))
+    open_share[rows], reach[rows] = 1 - bores[:, _BLOCKED] / (np.pi * a * b), bores[:, _REACH]
+    return open_share, reach
+
+
+@loop
+def _look_into(
+    grey: Matrix32,
+    table: Vector,
+    frames: Matrix,
+    rims: Matrix,
+    bores: Matrix,
+    closure: Matrix,
+    depth: Matrix,
+    stack: Indices,
+) -> None:
+    for row in range(len(frames)):
+        frame, rim, bore, a = frames[row], rims[row], bores[row], semi_axes(frames[row])[0]
+        xx, yy, xy = frame[XX] - bore[_MARGIN], frame[YY] - bore[_MARGIN], frame[XY]
+        inverse, closed = 1 / (xx * yy - xy * xy), 0
+        left, top = max(int(frame[CX] - a), 0), max(int(frame[CY] - a), 0)
+        width = min(int(frame[CX] + a) + 1, grey.shape[1]) - left
+        height = min(int(frame[CY] + a) + 1, grey.shape[0]) - top
+        for i in range(height):
+            for j in range(width):
+                dx, dy = left + j - frame[CX], top + i - frame[CY]
+                u, v = (yy * dx - xy * dy) * inverse, (xx * dy - xy * dx) * inverse
+                if u * u + v * v < 1:
+                    expected = rim[trace.LEVEL] + rim[trace.PER_X] * dx + rim[trace.PER_Y] * dy
+                    own = (expected - light_of(table, grey[top + i, left + j])) / rim[
+                        trace.CONTRAST
+                    ]
+                    if (own > bore[_TOWARDS]) | (own < -bore[_AWAY]):
+                        closure[i + 1, j + 1], closed = min(abs(own), 1.0), closed + 1
+                        inset = 1 - math.sqrt(u * u + v * v)
+                        depth[i + 1, j + 1] = inset * (rim[trace.SEMI_MINOR] - bore[_MARGIN])
+        for i in range(height if closed else 0):
+            for j in range(width):
+                if closure[i + 1, j + 1] > 0:
+                    _add_patch(closure, depth, i + 1, j + 1, bore, stack)
 
 
 @kernel
-def _sum_patches(
-    closure: Floats, depth: Floats, closed: int, dust: float, speck: float, spread: float
-) -> tuple[float, float]:
-    """The area and the greatest depth of the connected patches that count. Clears `closure`."""
-    rows, columns = np.zeros(closed, np.intp), np.zeros(closed, np.intp)
-    blocked = reach = 0.0
-    for i in range(1, closure.shape[0] - 1):
-        for j in range(1, closure.shape[1] - 1):
-            if closure[i, j] == 0:
-                continue
-            rows[0], columns[0], waiting = i, j, 1
-            area, shallowest, deepest, bottom, left, right = closure[i, j], math.inf, 0.0, i, j, j
-            closure[i, j] = 0.0
-            while waiting:
-                waiting -= 1
-                y, x = rows[waiting], columns[waiting]
-                shallowest, deepest = min(shallowest, depth[y, x]), max(deepest, depth[y, x])
-                bottom, left, right = max(bottom, y), min(left, x), max(right, x)
-                for row in range(y - 1, y + 2):
-                    for column in range(x - 1, x + 2):
-                        if closure[row, column] > 0:
-                            area += closure[row, column]
-                            closure[row, column] = 0.0
-                            rows[waiting], columns[waiting] = row, column
-                            waiting += 1
-            allowed = speck if shallowest > 1 else dust
-            wide = max(bottom - i, right - left) + 1 > allowed + spread
-            if wide or area > math.pi * allowed * allowed / 4:
-                blocked, reach = blocked + area, max(reach, deepest)
-    return blocked, reach
+def _add_patch(closure: Floats, depth: Floats, i: int, j: int, bore: Floats, stack: Array) -> None:
+    """Count the connected patch that starts at a pixel, unless it is a speck, and clear it."""
+    area, shallowest, deepest, bottom, left, right = closure[i, j], math.inf, 0.0, i, j, j
+    stack[0], stack[1], closure[i, j], waiting = i, j, 0.0, 2
+    while waiting:
+        waiting -= 2
+        y, x = stack[waiting], stack[waiting + 1]
+        shallowest, deepest = min(shallowest, depth[y, x]), max(deepest, depth[y, x])
+        bottom, left, right = max(bottom, y), min(left, x), max(right, x)
+        for k in range(9):
+            row, column = y - 1 + k // 3, x - 1 + k % 3
+            if closure[row, column] > 0:
+                area += closure[row, column]
+                stack[waiting], stack[waiting + 1], closure[row, column] = row, column, 0.0
+                waiting += 2
+    allowed = bore[_SPECK] if shallowest > 1 else bore[_DUST]
+    wide = max(bottom - i, right - left) + 1 > allowed + bore[_SPREAD]
+    if wide | (area > math.pi * allowed * allowed / 4):
+        bore[_BLOCKED] += area
+        bore[_REACH] = max(bore[_REACH], deepest)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ovalis.arrays import Array, Floats
+from ovalis.arrays import Floats
+from ovalis.detectors.picture import Picture
 from ovalis.fitting.subpixel import Seen
 from ovalis.fitting.tone import Correction, Tone, read_tone
 from ovalis.inspection.spec import CameraSpec
@@ -39,10 +40,11 @@ class Sizing(NamedTuple):
     """The look of these edges with that tone; None if there is no edge."""
 
 
-def size_outlines(grey: Array, seen: Seen, known: CameraSpec | None, gamma: float | None) -> Sizing:
-    """Undo the camera's tone. `known` is the spec's camera, and `gamma` as for `read_tone`."""
+def size_outlines(picture: Picture, seen: Seen, known: CameraSpec | None) -> Sizing:
+    """Undo the camera's tone. `known` is the spec's camera."""
     edges = seen.edges
-    tone, look, drift = read_tone(grey, edges, gamma), None, math.inf
+    tone = picture.tone or read_tone(picture.grey, edges, picture.gamma)
+    look, drift = None, math.inf
     if len(edges.blur):
         dark, bright = (
             np.median(np.sort([edges.inside, edges.outside], axis=0), axis=1) / tone.white

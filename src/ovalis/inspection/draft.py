@@ -139,16 +139,20 @@ def make_draft(
         pictures = _readings(scenes, trial, _STRICTNESS)
         _check_same_part(pictures[:parts], images)
         depths = rough_depths(pictures)
-        reasons = trials.why_unfit(pictures, parts, depths.max(axis=2) > 0)
-        before, candidates = candidates, trials.still_plain(candidates, pictures)
-        settled = not any(reasons) and all(
-            old.plain == new.plain for old, new in zip(before, candidates, strict=True)
+        reasons, slots = (
+            trials.why_unfit(pictures, parts, depths.max(axis=2) > 0),
+            pictures[0].slots,
         )
+        candidates = trials.still_plain(candidates, pictures, parts)
+        demoted = slots.is_plain.copy()
+        demoted[slots.is_hole] &= [not own.plain for own in candidates]
+        reasons[demoted] = ""  # such a hole is tried again, with the rim of its own size
+        settled = not (any(reasons) or demoted.any())
         shows_turn = len(candidates) > 1 or bool(trial.ignore)  # one hole alone does not
         looks = record_looks(pictures, parts) if settled and shows_turn and bores else {}
         blind = [slot for slot, look in looks.items() if not shows_flaws(look)]
         reasons[blind] = trials.BLIND
-        has_other_rim = ~np.roll(pictures[0].slots.is_hole, -1)
+        has_other_rim = ~np.roll(slots.is_hole, -1)
         watched += [looks[slot] for slot in blind if not has_other_rim[slot]]
         if settled and not blind:
             if depths.any() and shows_turn:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ovalis.arrays import Bools, Floats, Ints
-from ovalis.inspection import trace
 from ovalis.inspection.looks import Change
+from ovalis.inspection.rays import DEVIATION, edge_points
 from ovalis.inspection.readings import Readings
 from ovalis.inspection.spec import CRACK, MIN_CONTRAST
 
@@ -138,7 +138,7 @@ def _direction(readings: Readings, row: int, ray: int) -> float:
 
 
 def _traced(rays: Floats) -> Floats:
-    return trace.edge_points(rays, trace.DEVIATION)
+    return edge_points(rays, DEVIATION)
 
 
 def _unmeasured(reason: str) -> Flaw:
@@ -164,7 +164,7 @@ def _edge_flaws(limits: Limits, row: int) -> Iterator[Flaw]:
     readings, unit = limits.readings, limits.readings.slots.spec.unit
     rays = readings.rays_of(row)
     is_hole = readings.slots.is_hole[readings.slot[row]]
-    deviations = np.abs(rays[:, trace.DEVIATION])
+    deviations = np.abs(rays[:, DEVIATION])
     strays = limits.inward[row] or limits.outward[row]
     if strays and deviations.mean() > _LOBES * deviations.max():
         zone = f"{readings.zone[row]:.3f} {unit}"
@@ -177,7 +177,7 @@ def _edge_flaws(limits: Limits, row: int) -> Iterator[Flaw]:
     for sign, broken, limit, limit_px in sides:
         if not broken[row]:
             continue
-        depths = sign * rays[:, trace.DEVIATION]
+        depths = sign * rays[:, DEVIATION]
         worst = int(depths.argmax())
         span = _run_around(depths > limit_px[row] / 2, worst)
         kind, what = ("burr", "a burr or flat") if sign < 0 else ("chip", "a chip or notch")

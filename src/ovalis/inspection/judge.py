@@ -8,9 +8,9 @@ from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import mahalanobis
 from ovalis.geometry.rims import number_objects
 from ovalis.geometry.text import plain_values
-from ovalis.inspection import trace
 from ovalis.inspection.faults import Fault, Flaw, Limits, flaw_of_change, flaws_of
 from ovalis.inspection.looks import Change, find_changes
+from ovalis.inspection.rays import DEVIATION
 from ovalis.inspection.readings import Readings
 from ovalis.inspection.results import HoleResult, Part, Verdict
 
@@ -114,9 +114,10 @@ def _hole_results(
     slots, edges = readings.slots, readings.edges
     known = readings.outlines.fitted & ~readings.outlines.cut
     flaw, degrees = np.zeros((2, len(known)))
-    worst = readings.rays[readings.starts[:-1][known] + edges.worst_ray[known].astype(int)]
+    rays, starts = readings.traces.rays, readings.traces.starts
+    worst = rays[starts[:-1][known] + edges.worst_ray[known].astype(int)]
     x, y = (worst[:, :2] - readings.outlines.params[known, :2]).T
-    flaw[known], degrees[known] = worst[:, trace.DEVIATION], np.degrees(np.arctan2(y, x)) % 360
+    flaw[known], degrees[known] = worst[:, DEVIATION], np.degrees(np.arctan2(y, x)) % 360
     measures = {
         "measured": readings.diameter,
         "deviation": readings.diameter - slots.diameter[readings.slot],
@@ -166,7 +167,7 @@ def _absent(
 
     results, texts = {}, []
     for slot in absent:
-        edge, (x, y) = slots.edges[slot], places.get(slot, (None, None))
+        edge, (x, y) = slots.edge(slot), places.get(slot, (None, None))
         results[slot] = HoleResult(
             slots.names[slot],
             edge.diameter,

@@ -1,7 +1,5 @@
 """Linear light at any point of a picture, for the compiled loops that look at a hole."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ovalis.arrays import Array, Floats
@@ -10,35 +8,27 @@ from ovalis.fitting.numerics import sample
 from ovalis.fitting.tone import Tone
 from ovalis.jit import kernel
 
+Light = tuple[Array, Floats]
+"""A float32 picture and its `light_table`. Light is a share of white."""
+
 _TABLE_STEPS = 128
 
-# A plane of light over an outline: its mean, and its rise for each pixel from the centre.
-LEVEL, PER_X, PER_Y = range(3)
 
-
-class Light(NamedTuple):
-    """A picture with its tone curve. Light is a share of white."""
-
-    grey: Array
-    table: Floats
-    steps_per_value: float
-
-    @staticmethod
-    def of(grey: Array, tone: Tone) -> "Light":
-        """For a float32 picture."""
-        table = to_linear(np.arange(_TABLE_STEPS + 1) / _TABLE_STEPS, tone.curve)
-        return Light(grey, table, _TABLE_STEPS / tone.white)
+def light_table(tone: Tone) -> Floats:
+    """The light at equal steps from black to white, and then the steps for each stored value."""
+    light = to_linear(np.arange(_TABLE_STEPS + 1) / _TABLE_STEPS, tone.curve)
+    return np.append(light, _TABLE_STEPS / tone.white)
 
 
 @kernel
-def light_of(light: Light, value: float) -> float:
+def light_of(table: Floats, value: float) -> float:
     """The light that a stored value stands for."""
-    at = value * light.steps_per_value
+    at = value * table[_TABLE_STEPS + 1]
     step = min(max(int(at), 0), _TABLE_STEPS - 1)
-    return float(light.table[step] + (at - step) * (light.table[step + 1] - light.table[step]))
+    return float(table[step] + (at - step) * (table[step + 1] - table[step]))
 
 
 @kernel
 def light_at(light: Light, x: float, y: float) -> float:
     """The light at a point, between pixels too."""
-    return light_of(light, sample(light.grey, x, y))
+    return light_of(light[1], sample(light[0], x, y))

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from ovalis.arrays import Array, Bools, Floats, Ints
 from ovalis.fitting.brightness import brightness_beside
 from ovalis.geometry.outline import outline_points
+from ovalis.geometry.overlap import neighbours
+from ovalis.inspection.nearest import Points
 from ovalis.inspection.pattern import SAME_HOLE, Placement, Sightings, place_pattern
 from ovalis.inspection.scene import Scene
 from ovalis.inspection.slots import Slots
@@ -109,6 +110,10 @@ def _flat(points: Array) -> Floats:
     return np.column_stack([points.real, points.imag])
 
 
+def _discs(centres: Array, radii: Floats) -> Floats:
+    return np.column_stack([centres.real, centres.imag, radii, radii, 0 * radii])
+
+
 def _sightings(scene: Scene, slots: Slots, among: Bools) -> Sightings:
     return Sightings(scene.at[among], scene.diameter[among], slots.pattern.gate)
 
@@ -146,11 +151,11 @@ def _is_ignored(scene: Scene, slots: Slots, placement: Placement) -> Bools:
     places, diameters = slots.ignored
     ignored = np.zeros(len(scene.found), bool)
     if len(places) and len(ignored):
-        reach = diameters / 2 + slots.pattern.tolerance
-        near = KDTree(_flat(scene.at)).query_ball_point(_flat(placement(places)), reach)
-        for rows, diameter in zip(near, diameters, strict=True):
-            shares = scene.diameter[rows] / diameter
-            ignored[rows] |= (shares > _IGNORED_SIZES[0]) & (shares < _IGNORED_SIZES[1])
+        at, reach = placement(places), diameters / 2 + slots.pattern.tolerance
+        things, rows = neighbours(_discs(at, reach), _discs(scene.at, 0 * scene.diameter))
+        shares = scene.diameter[rows] / diameters[things]
+        alike = (shares > _IGNORED_SIZES[0]) & (shares < _IGNORED_SIZES[1])
+        ignored[rows[alike & (np.abs(scene.at[rows] - at[things]) <= reach[things])]] = True
     return ignored
 
 
@@ -179,9 +184,8 @@ def _is_another_part(scene: Scene, slots: Slots, holes: Ints, parts: list[Locate
     earlier = np.concatenate([part.rows[slots.placed] for part in parts])
     earlier = earlier[earlier != NONE]
     if count > 2 and most:
-        pattern = _flat(slots.place[slots.placed])
-        spacing = KDTree(pattern).query(pattern, 2)[0][:, 1].max()
-        gap = KDTree(_flat(scene.at[earlier])).query(_flat(scene.at[holes]))[0].min()
+        spacing = Points(slots.place[slots.placed]).spacings().max()
+        gap = Points(scene.at[earlier]).nearest(scene.at[holes])[0].min()
         if gap > _CLEAR_GAP * spacing:
             return True
     pieces = _pieces_beside(scene, np.concatenate([earlier, holes]), len(earlier))

@@ -35,6 +35,7 @@ _FLOOR_RADIUS = 0.75  # of the outline; the hole's brightness is read within it
 _BESIDE = (2, 4)  # outside the outline, where that of the material is read
 _BLOCKED_STEP = 0.35  # of the difference between those two, by which a sample of the bore changes
 _OPENED_STEP = 0.45  # of the way to the hole's brightness; a scratch goes up to 0.35
+_MOST_OPENED_STEP = 0.7  # which a crack 2 px wide still reaches
 _RIM_WIDTH = 3
 _RIM_REACH = 6  # outside the outline, plus ...
 _RIM_REACH_SHARE = 0.1  # ... this share of its minor semi-axis
@@ -121,16 +122,20 @@ def open_look(spec: LookSpec) -> Look:
     outside = float(np.median(beside)) if len(beside) else inside
 
     margin = spec.margin * spec.white
-    darker, brighter = _OPENED_STEP * (least - inside), _OPENED_STEP * (inside - most)
-    shows = (np.maximum(darker, brighter) > margin) & ~bore
+    above, below = least - inside, inside - most
+    shows = (_OPENED_STEP * np.maximum(above, below) > margin) & ~bore
+    # The good part may have had a scratch or a glint here, so usual material is no change either.
+    opened = outside + _OPENED_STEP * (inside - outside)
+    darker = np.clip(least - opened, _OPENED_STEP * above, _MOST_OPENED_STEP * above)
+    brighter = np.clip(opened - most, _OPENED_STEP * below, _MOST_OPENED_STEP * below)
     # A flaw starts at the hole, or at what adjoins it and looks like it. Dust beside it does not.
     pieces = cv2.connectedComponents((~shows).view(np.uint8), connectivity=4)[1]
     hole = (pieces == pieces[bore][0]).view(np.uint8)
     rim = shows & (cv2.dilate(hole, _NEIGHBOURS, iterations=_RIM_WIDTH) > 0)
     rim &= beyond < _RIM_REACH + _RIM_REACH_SHARE * outline[3]
     in_bore = np.where(bore, np.float32(max(margin, _BLOCKED_STEP * abs(outside - inside))), np.inf)
-    least = least - np.where(rim & (darker > 0), darker, in_bore)
-    most = most + np.where(rim & (brighter > 0), brighter, in_bore)
+    least = least - np.where(rim & (above > 0), darker, in_bore)
+    most = most + np.where(rim & (below > 0), brighter, in_bore)
     return Look(picture, least, most, bore, rim, inside, outside)
 
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ovalis.arrays import Array, Floats, Ints
 from ovalis.fitting.numerics import median
-from ovalis.jit import kernel
+from ovalis.inspection.nearest import Points
+from ovalis.jit import Matrix, Vector, kernel, loop
 
 SAME_HOLE = math.log(1.5)
 """The log of a ratio of diameters, beyond which two holes are not the same."""
@@ -64,26 +64,18 @@ class Sightings:
 
     def __init__(self, points: Array, diameters: Floats, gate: float) -> None:
         self.points, self.diameters, self._gate = points, diameters, gate
-        self._tree = KDTree(self._keys(points, diameters))
+        self._index = Points(points / gate, np.log(diameters) / SAME_HOLE)
 
     def nearest(self, points: Array, diameters: Floats) -> tuple[Floats, Ints]:
         """For each, a misfit from 0 to 1 and the row; the misfit is 1 and the row -1 for none."""
-        keys = self._keys(points, np.broadcast_to(diameters, points.shape))
-        misfits, rows = self._tree.query(keys, distance_upper_bound=1)
-        return np.minimum(misfits, 1), np.where(misfits < 1, rows, -1)
-
-    def _keys(self, points: Array, diameters: Floats) -> Floats:
-        scaled = points / self._gate
-        return np.stack([scaled.real, scaled.imag, np.log(diameters) / SAME_HOLE], axis=-1)
+        return self._index.nearest(points / self._gate, np.log(diameters) / SAME_HOLE, within=1.0)
 
 
 def gate_for(points: Array, diameters: Floats, tolerance: float) -> float:
     """The `gate` of a pattern of holes."""
-    places = np.unique(points)
-    if len(places) < 2:
+    spacing = float(Points(points).spacings().min())
+    if spacing == math.inf:
         return max(float(diameters.max()) / 2, tolerance)
-    flat = np.column_stack([places.real, places.imag])
-    spacing = float(KDTree(flat).query(flat, 2)[0][:, 1].min())
     return max(_GATE_SHARE * spacing, tolerance)
 
 
@@ -128,59 +120,62 @@ def _score(pattern: Pattern, seen: Sightings, placement: Placement) -> float:
 def refine(placement: Placement, own: Array, seen: Array, tolerance: float) -> Placement:
     """Fit a placement to pairs of points of the spec and of the part. One pair keeps its turn."""
     own = np.conj(own) if placement.flipped else own
-    turn, shift = _fit_pairs(own, seen, complex(placement.turn), tolerance)
-    return Placement(turn, shift, placement.flipped)
+    pairs = np.column_stack([own.real, own.imag, seen.real, seen.imag])
+    pose = np.array([placement.turn.real, placement.turn.imag, 0.0, 0.0])
+    _fit_pairs(pairs, tolerance, pose, np.ones(len(own)), np.zeros(len(own)))
+    return Placement(complex(*pose[:2]), complex(*pose[2:]), placement.flipped)
 
 
-@kernel
-def _fit_pairs(own: Array, seen: Array, turn: complex, tolerance: float) -> tuple[complex, complex]:
-    count, weights, gaps = len(own), np.ones(len(own)), np.zeros(len(own))
-    turn, shift = _fit_weighted(own, seen, weights, turn, tolerance, gaps)
+@loop
+def _fit_pairs(
+    pairs: Matrix, tolerance: float, pose: Vector, weights: Vector, gaps: Vector
+) -> None:
+    """Fit `pose`, which is a turn's cosine and sine and then a shift, to rows of x, y, x and y."""
+    count = len(pairs)
     # Among few holes a stray one drags the rest along so far that reweighting cannot find it.
-    least, stray = _STRAY_SHARE * _sum_squares(gaps, weights), -1
+    least, stray = _STRAY_SHARE * _fit_weighted(pairs, weights, tolerance, pose, gaps), -1
     for k in range(count if _FEWEST_TO_VOTE <= count <= _FEW_HOLES else 0):
         weights[k] = 0.0
-        _fit_weighted(own, seen, weights, turn, tolerance, gaps)
-        if _sum_squares(gaps, weights) < least:
-            least, stray = _sum_squares(gaps, weights), k
+        squares = _fit_weighted(pairs, weights, tolerance, pose, gaps)
+        if squares < least:
+            least, stray = squares, k
         weights[k] = 1.0
     if stray >= 0:
         weights[stray] = 0.0
     for _ in range(_ROUNDS):
-        turn, shift = _fit_weighted(own, seen, weights, turn, tolerance, gaps)
-        spread = max(_SPREAD_MEDIANS * median(gaps.copy(), count), _LEAST_SPREAD * tolerance)
+        _fit_weighted(pairs, weights, tolerance, pose, gaps)
+        spread = max(_SPREAD_MEDIANS * median(gaps, count), _LEAST_SPREAD * tolerance)
         for k in range(count):
-            weights[k] = 1 / (1 + (gaps[k] / spread) ** 2)
-    return turn, shift
+            weights[k] = 1 / (1 + gaps[k] * gaps[k] / (spread * spread))
 
 
 @kernel
 def _fit_weighted(
-    own: Array, seen: Array, weights: Floats, turn: complex, tolerance: float, gaps: Floats
-) -> tuple[complex, complex]:
-    """The least-squares turn and shift, whose `gaps` it fills. Points too close together keep `turn`."""
-    total, own_middle, middle, twist = 0.0, 0j, 0j, 0j
-    for k in range(len(own)):
+    pairs: Floats, weights: Floats, tolerance: float, pose: Floats, gaps: Floats
+) -> float:
+    """Fill the least-squares `pose` and its `gaps`, and return the weighted sum of their squares.
+
+    Points too close together keep the turn.
+    """
+    total = x0 = y0 = x1 = y1 = cos = sin = squares = 0.0
+    for k in range(len(pairs)):
         total += weights[k]
-        own_middle += weights[k] * own[k]
-        middle += weights[k] * seen[k]
-    own_middle, middle = own_middle / total, middle / total
-    for k in range(len(own)):
-        twist += weights[k] * (seen[k] - middle) * (own[k] - own_middle).conjugate()
-    if abs(twist) > total * tolerance * tolerance:
-        turn = twist / abs(twist)
-    shift = middle - turn * own_middle
-    for k in range(len(own)):
-        gaps[k] = abs(seen[k] - turn * own[k] - shift)
-    return turn, shift
-
-
-@kernel
-def _sum_squares(gaps: Floats, weights: Floats) -> float:
-    total = 0.0
-    for k in range(len(gaps)):
-        total += weights[k] * gaps[k] * gaps[k]
-    return total
+        x0, y0 = x0 + weights[k] * pairs[k, 0], y0 + weights[k] * pairs[k, 1]
+        x1, y1 = x1 + weights[k] * pairs[k, 2], y1 + weights[k] * pairs[k, 3]
+    x0, y0, x1, y1 = x0 / total, y0 / total, x1 / total, y1 / total
+    for k in range(len(pairs)):
+        x, y, u, v = pairs[k, 0] - x0, pairs[k, 1] - y0, pairs[k, 2] - x1, pairs[k, 3] - y1
+        cos, sin = cos + weights[k] * (u * x + v * y), sin + weights[k] * (v * x - u * y)
+    twist = math.sqrt(cos * cos + sin * sin)
+    if twist > total * tolerance * tolerance:
+        pose[0], pose[1] = cos / twist, sin / twist
+    cos, sin = pose[0], pose[1]
+    pose[2], pose[3] = x1 - cos * x0 + sin * y0, y1 - sin * x0 - cos * y0
+    for k in range(len(pairs)):
+        x = pairs[k, 2] - cos * pairs[k, 0] + sin * pairs[k, 1] - pose[2]
+        y = pairs[k, 3] - sin * pairs[k, 0] - cos * pairs[k, 1] - pose[3]
+        gaps[k], squares = math.sqrt(x * x + y * y), squares + weights[k] * (x * x + y * y)
+    return squares
 
 
 def _trials(pattern: Pattern, seen: Sightings) -> Iterator[tuple[Array, Array, bool]]:

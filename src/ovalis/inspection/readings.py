@@ -8,27 +8,38 @@ import numpy as np
 from ovalis.arrays import Array, Bools, Floats, Ints
 from ovalis.fitting.subpixel import Seen, to_frames
 from ovalis.gauging.calibration import Calibration
-from ovalis.gauging.millimetres import picture_origin, points_to_plane, to_plane, with_lens_error
+from ovalis.gauging.millimetres import (
+    Scale,
+    picture_origin,
+    points_to_plane,
+    to_plane,
+    with_lens_error,
+)
 from ovalis.geometry import Ellipses
 from ovalis.inspection import trace
-from ovalis.inspection.bore import obstruction
+from ovalis.inspection.bore import inner_rims, obstructions
 from ovalis.inspection.camera import Sizing, size_outlines
 from ovalis.inspection.chamfer import bore_shifts
 from ovalis.inspection.circles import reference_circles
-from ovalis.inspection.light import Light
+from ovalis.inspection.light import Light, light_table
 from ovalis.inspection.locate import NONE, find_extras, locate_parts
+from ovalis.inspection.nearest import Points
 from ovalis.inspection.pattern import Placement, refine
+from ovalis.inspection.rays import DEVIATION, SHAPE, STREAK, edge_points, rim_of_rays
 from ovalis.inspection.scene import Scene
-from ovalis.inspection.seek import Sought, bore_shares, seek_rims
-from ovalis.inspection.slots import Slots
+from ovalis.inspection.seek import Sought, seek_rims
+from ovalis.inspection.slots import SECTORS, Slots
 from ovalis.inspection.spec import CameraSpec
-from ovalis.jit import kernel
+from ovalis.inspection.streaks import follow_streaks, strongest_streaks
+from ovalis.inspection.trace import Traces
 
 _NEIGHBOURS = 3  # holes that one is compared with
 _CHAMFER_ERROR = 0.06  # px of diameter, where a second edge had to be fitted with the first
 _INFERRED_ERROR = 0.15  # px of diameter, where the bore has its chamfer's shape
 _BENEFIT_OF_DOUBT = 0.07  # of the contrast, for a hole that is not plain even on a good part
 _SOFTER = 1.25  # times its neighbours' blur, above which an edge may be a chamfer and a bore in one
+_ALIKE = 0.05  # of the blur, the contrast and the room, between holes that look alike
+_SPOKESMEN = 6  # of such holes, whose profiles are fitted
 _BEYOND_AREA = 0.06  # half diagonals past the calibrated area, where a lens is no longer known
 
 
@@ -48,16 +59,16 @@ class Edges(NamedTuple):
     noise: Floats
     clean: Floats
     streak: Floats
-    streak_ray: Floats
+    streak_ray: Ints
+    """As `strongest_streaks` gives them."""
     contrast: Floats
-    """These five are as in `Trace`."""
     burr: Floats
     chip: Floats
-    """The largest deviation inward and outward."""
     worst_ray: Floats
+    """These four, `noise` and `clean` are columns of `Traces.rims`."""
     open_share: Floats
     reach: Floats
-    """As `obstruction` gives them; 1 and 0 for a rim that is no bore."""
+    """As `obstructions` gives them."""
 
 
 @dataclass(frozen=True)
@@ -87,9 +98,7 @@ class Readings:
     beyond_area: Bools
     doubts: Doubts
     edges: Edges
-    rays: Floats
-    starts: Ints
-    """Rim k's rays, as `trace_edge` fills them, are those from `starts[k]` to `starts[k + 1]`."""
+    traces: Traces
     camera: CameraSpec | None
     extras: Ints
     """The rows of `scene.found` that are holes too many."""
@@ -101,7 +110,12 @@ class Readings:
 
     def rays_of(self, row: int) -> Floats:
         """The rays of one rim."""
-        return self.rays[self.starts[row] : self.starts[row + 1]]
+        return self.traces.rays[self.traces.starts[row] : self.traces.starts[row + 1]]
+
+    @property
+    def sectors(self) -> Ints:
+        """Each ray's direction on its part, as a row of `Slots.leeway`."""
+        return _sectors(self.traces, [self.placements[part] for part in self.part])
 
 
 def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readings:
@@ -113,7 +127,7 @@ def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readin
     parts = locate_parts(scene, slots)
     sought = seek_rims(scene, slots, parts)
     seen, holes = sought.seen, slots.is_hole[sought.slot]
-    sizing = size_outlines(grey, seen, spec.camera, scene.picture.gamma)
+    sizing = size_outlines(scene.picture, seen, spec.camera)
     neighbours = _neighbours(seen, holes)
     plain = slots.is_plain[sought.slot] & seen.fitted
     from_chamfer = _allow_for_chamfers(grey, sought, sizing, plain, neighbours, strictness)
@@ -134,30 +148,27 @@ def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readin
     at, diameter = x + 1j * y, 2 * np.sqrt(a * b)
     pixel = diameter / outlines.diameter
 
-    bores = holes & seen.fitted
-    if spec.rims != "inner" and bores.any():  # washers are no bores, but one slug makes no washer
-        ringed = bore_shares(grey, seen.only(bores), any_kind=True) != 0
-        if spec.rims == "all" or ringed.mean() > 0.5:
-            bores[bores] = ~ringed
-    quality, frames = seen.quality, to_frames(outlines.params)
-    textured = np.isfinite(slots.given("min_open"))[slots.hole[sought.slot]]
-    strictnesses = np.where(textured, strictness or -_BENEFIT_OF_DOUBT, strictness)
-    sides = np.column_stack([quality.blur, quality.room_inside, quality.room_outside, strictnesses])
-    specks = np.where(bores, (spec.ignore_below or 0) / pixel, np.nan)
-    lying = [part.placement or Placement() for part in parts]
-    headings = np.array([own.turn for own in lying], complex)[sought.part]
-    handed = np.array([-1.0 if own.flipped else 1.0 for own in lying])[sought.part]
-    light, leeway = (
-        Light.of(grey, sizing.tone),
-        slots.leeway[sought.slot] / pixel[:, None, None],
-    )
-    table, rays, starts = _trace_all(light, frames, sides, specks, headings, handed, leeway)
-    edges = Edges(*table.T)
-    traced = points_to_plane(trace.edge_points(rays, trace.SHAPE), scale)
-    inscribed, enclosing, zone = reference_circles(traced, starts, np.column_stack([x, y])).T
-
     placements = [part.placement for part in parts]
     expected = _expected_places(slots, sought, placements, at, outlines.fitted & ~outlines.cut)
+
+    bores = holes & seen.fitted
+    if spec.rims != "inner" and bores.any():  # washers are no bores, but one slug makes no washer
+        ringed = inner_rims(grey, seen.only(bores), any_kind=True) != 0
+        if spec.rims == "all" or ringed.mean() > 0.5:
+            bores[bores] = ~ringed
+    textured = np.isfinite(slots.given("min_open"))[slots.hole[sought.slot]]
+    strictnesses = np.where(textured, strictness or -_BENEFIT_OF_DOUBT, strictness)
+    light = grey, light_table(sizing.tone)
+    traces = trace.trace_edges(light, outlines.params, seen.quality, strictnesses)
+    follow_streaks(light, traces)
+    if slots.has_leeway:
+        sectors = _sectors(traces, [placements[part] for part in sought.part])
+        rim = rim_of_rays(traces.starts)
+        _allow(traces.rays, slots.leeway[sought.slot[rim], sectors] / pixel[rim, None])
+    specks = np.where(bores, (spec.ignore_below or 0) / pixel, np.nan)
+    edges = _summarise(light, traces, specks)
+    inscribed, enclosing, zone = _circles(traces, np.column_stack([x, y]), pixel, scale)
+
     beyond = scale.beyond_area(outlines.params[:, :2]) if isinstance(scale, Calibration) else 0 * x
     taken = sought.row[holes & (sought.row != NONE)]
     return Readings(
@@ -179,11 +190,53 @@ def take_readings(scene: Scene, slots: Slots, strictness: float = 0.0) -> Readin
         beyond_area=beyond > _BEYOND_AREA,
         doubts=doubts,
         edges=edges,
-        rays=rays,
-        starts=starts,
+        traces=traces,
         camera=sizing.camera,
         extras=find_extras(scene, slots, placements, outlines.params[holes], taken),
     )
+
+
+def _sectors(traces: Traces, placements: list[Placement | None]) -> Ints:
+    """Each ray's direction on its part, as a row of `Slots.leeway`, from each rim's placement."""
+    lying, rim = [own or Placement() for own in placements], rim_of_rays(traces.starts)
+    x, y = (traces.rays[:, :2] - traces.frames[rim, :2]).T
+    angles = np.arctan2(y, x) - np.angle([own.turn for own in lying])[rim]
+    angles *= np.where([own.flipped for own in lying], -1, 1)[rim]
+    return np.asarray(np.floor(angles * (SECTORS / (2 * np.pi))).astype(np.intp) % SECTORS)
+
+
+def _allow(rays: Floats, leeway: Floats) -> None:
+    """Take off each ray's leeway, in pixels inward and outward."""
+    rays[:, DEVIATION] -= rays[:, DEVIATION].clip(-leeway[:, 0], leeway[:, 1])
+    rays[:, STREAK] *= leeway[:, 1] == 0
+
+
+def _summarise(light: Light, traces: Traces, specks: Floats) -> Edges:
+    trace.find_shapes(traces)
+    rims, (streak, streak_ray) = traces.rims, strongest_streaks(traces)
+    open_share, reach = obstructions(light, traces, specks)
+    unless_unfitted = 0 * rims[:, trace.CONTRAST]
+    return Edges(
+        noise=rims[:, trace.NOISE],
+        clean=rims[:, trace.CLEAN],
+        streak=streak + unless_unfitted,
+        streak_ray=streak_ray,
+        contrast=rims[:, trace.CONTRAST],
+        burr=rims[:, trace.BURR],
+        chip=rims[:, trace.CHIP],
+        worst_ray=rims[:, trace.WORST_RAY],
+        open_share=open_share + unless_unfitted,
+        reach=reach,
+    )
+
+
+def _circles(traces: Traces, centres: Floats, pixel: Floats, scale: Scale | None) -> Floats:
+    """The `reference_circles`. Every other ray is enough where the shape is smoothed."""
+    used = traces.rays[:, SHAPE] == traces.rays[:, DEVIATION]
+    used[::2] = True
+    rays = np.flatnonzero(used)
+    points = points_to_plane(edge_points(traces.rays[rays, : SHAPE + 1], SHAPE), scale)
+    return reference_circles(points, np.searchsorted(rays, traces.starts), centres, pixel)
 
 
 def _neighbours(seen: Seen, holes: Bools) -> Ints:
@@ -191,15 +244,15 @@ def _neighbours(seen: Seen, holes: Bools) -> Ints:
 
     A lone hole has its next rim if that is a washer's outside, and otherwise itself.
     """
-    from scipy.spatial import KDTree
-
     table = np.tile(np.arange(len(holes))[:, None], _NEIGHBOURS)
     step = np.subtract(seen.quality.inside, seen.quality.outside)
     table[:-1][holes[:-1] & ~holes[1:] & (step[:-1] * step[1:] < 0)] += 1
     for rows in (np.flatnonzero(holes & (step > 0)), np.flatnonzero(holes & (step < 0))):
-        if len(rows) > 1:
-            ranks = [min(rank + 2, len(rows)) for rank in range(_NEIGHBOURS)]
-            table[rows] = rows[KDTree(seen.params[rows, :2]).query(seen.params[rows, :2], ranks)[1]]
+        places, gaps = seen.params[rows, :2] @ (1, 1j), np.zeros(len(rows))
+        index = Points(places)
+        for rank in range(min(_NEIGHBOURS, len(rows) - 1)):
+            gaps, nearest = index.nearest(places, beyond=gaps)
+            table[rows[nearest >= 0], rank:] = rows[nearest[nearest >= 0], None]
     return table
 
 
@@ -220,12 +273,29 @@ def _allow_for_chamfers(
     # Neither a clipped nor a sharpened edge has the profile that two edges are fitted with.
     undistorted = (sizing.correction.from_clipping == 0) & (tone.overshoot == 0)
     rows = np.flatnonzero(plain & (undistorted | sought.inferred) & (sizing.from_master == 0))
-    frames = to_frames(sizing.params[rows])
-    shifts, double = bore_shifts(grey, frames, blur[rows], tone.white, tone.curve)
+    # Holes that look alike have one profile, so a few speak for all unless they show a second edge.
+    odd = sought.inferred | (np.abs(softer - 1) > _ALIKE) | _has_odd_sides(sought.seen, neighbours)
+    odd[rows[:: len(rows) // _SPOKESMEN + 1]] = True
+    for tried in (rows[odd[rows]], rows):
+        frames = to_frames(sizing.params[tried])
+        shifts, double = bore_shifts(grey, frames, blur[tried], tone.white, tone.curve)
+        if not double.any() or len(tried) == len(rows):
+            rows = tried
+            break
     moved = double | sought.inferred[rows]
     sizing.params[rows[moved], 2:4] += shifts[moved, None].clip(-frames[moved, 2:3] / 4)
     errors[rows[double]] = _CHAMFER_ERROR
     return errors
+
+
+def _has_odd_sides(seen: Seen, neighbours: Ints) -> Bools:
+    """Which rims differ from their neighbours in the light on one side, or have another edge near."""
+    quality = seen.quality
+    sides = np.array([quality.inside, quality.outside])
+    usual = np.sort(sides[:, neighbours], axis=2)[..., _NEIGHBOURS // 2]
+    unlike = np.abs(sides - usual).max(axis=0) > _ALIKE * np.abs(sides[0] - sides[1])
+    room = _over_neighbours(np.add(quality.room_inside, quality.room_outside), neighbours)
+    return np.asarray(unlike | (room < 1 - _ALIKE))
 
 
 def _expected_places(
@@ -243,60 +313,3 @@ def _expected_places(
             expected[own] = placement(places[own])
     own_hole = np.maximum.accumulate(np.where(holes, np.arange(len(at)), 0))
     return np.where(holes, expected, at[own_hole])
-
-
-_EDGE_FIELDS = len(Edges._fields)
-
-
-@kernel
-def _trace_all(
-    light: Light,
-    frames: Floats,
-    sides: Floats,
-    specks: Floats,
-    headings: Array,
-    handed: Floats,
-    leeway: Floats,
-) -> tuple[Floats, Floats, Ints]:
-    """The table of `Edges`, the rays and their starts.
-
-    `sides` has each rim's blur and rooms, NaN if it was not fitted, and its strictness.
-    `specks` is NaN for no bore.
-    """
-    starts = np.zeros(len(frames) + 1, np.intp)
-    for k in range(len(frames)):
-        starts[k + 1] = starts[k] + (trace.ray_count(frames[k]) if sides[k, 0] > 0 else 0)
-    rays, floor = np.zeros((starts[-1], trace.RAY_COLUMNS)), np.zeros(3)
-    table = np.full((len(frames), _EDGE_FIELDS), np.nan)
-    for k in range(len(frames)):
-        own, blur = rays[starts[k] : starts[k + 1]], sides[k, 0]
-        if not len(own):
-            continue
-        seen = trace.trace_edge(
-            light,
-            frames[k],
-            blur,
-            sides[k, 1],
-            sides[k, 2],
-            sides[k, 3],
-            headings[k],
-            handed[k],
-            leeway[k],
-            own,
-            floor,
-        )
-        burr, chip, worst = 0.0, 0.0, 0
-        for ray in range(len(own)):
-            deviation = own[ray, trace.DEVIATION]
-            worst = ray if abs(deviation) > max(burr, chip) else worst
-            burr, chip = max(burr, -deviation), max(chip, deviation)
-        open_share, reach = 1.0, 0.0
-        if specks[k] >= 0:
-            open_share, reach = obstruction(
-                light, frames[k], blur, floor, seen.contrast, seen.grain, specks[k], sides[k, 3]
-            )
-        fields = (seen.noise, seen.clean, seen.streak, float(seen.streak_ray), seen.contrast)
-        more = (burr, chip, float(worst), open_share, reach)
-        for field in range(len(fields)):
-            table[k, field], table[k, len(fields) + field] = fields[field], more[field]
-    return table, rays, starts

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ovalis.arrays import Floats
-from ovalis.inspection import trace
+from ovalis.inspection.rays import DEVIATION, STREAK, rim_of_rays
 from ovalis.inspection.readings import Readings
 from ovalis.inspection.slots import SECTORS
 from ovalis.inspection.spec import CRACK, Spec, Stretch
@@ -30,13 +30,13 @@ def rough_depths(pictures: list[Readings]) -> Floats:
     table = np.zeros((len(pictures[0].slots.names), SECTORS, 2))
     diameters = np.full(len(table), np.inf)
     for own in pictures:
-        rim = np.repeat(np.arange(len(own.slot)), np.diff(own.starts))
+        rim, sectors = rim_of_rays(own.traces.starts), own.sectors
         limit = (_ROUGH_PX + _ROUGH_SHARE * own.outlines.diameter)[rim]
-        deviation = own.rays[:, trace.DEVIATION]
-        hairline = (own.rays[:, trace.STREAK] > CRACK) * limit
+        deviation = own.traces.rays[:, DEVIATION]
+        hairline = (own.traces.rays[:, STREAK] > CRACK) * limit
         for side, depth in enumerate((-deviation, np.maximum(deviation, hairline))):
             rays = np.flatnonzero((depth >= limit) & (own.part[rim] == 0))
-            cells = own.slot[rim[rays]] * SECTORS + own.rays[rays, trace.SECTOR].astype(int)
+            cells = own.slot[rim[rays]] * SECTORS + sectors[rays]
             np.maximum.at(table.reshape(-1), 2 * cells + side, depth[rays] * own.pixel[rim[rays]])
         diameters[own.slot] = own.outlines.diameter
     margins = np.ceil(_MARGIN_PX / (math.pi * diameters) * SECTORS)
@@ -59,10 +59,9 @@ def with_rough_stretches(spec: Spec, depths: Floats, pixel: float) -> Spec:
 
 def rough_lines(readings: Readings) -> list[Floats]:
     """The stretches of each rim that have leeway, as lines of (2, 2) pixels."""
-    lines = []
+    lines, sectors = [], np.split(readings.sectors, readings.traces.starts[1:-1])
     for row, slot in enumerate(readings.slot):
-        rays = readings.rays_of(row)
-        rough = readings.slots.leeway[slot, rays[:, trace.SECTOR].astype(int)].any(axis=1)
+        rays, rough = readings.rays_of(row), readings.slots.leeway[slot, sectors[row]].any(axis=1)
         lines += [rays[[ray - 1, ray], :2] for ray in np.flatnonzero(rough)]
     return lines
 

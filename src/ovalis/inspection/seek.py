@@ -7,13 +7,12 @@ import numpy as np
 from ovalis.arrays import Array, Bools, Floats, Ints
 from ovalis.detectors.picture import Picture
 from ovalis.fitting.edge_model import Quality
-from ovalis.fitting.subpixel import Seen, fit_as_seen, to_frames
-from ovalis.fitting.tone import Tone, white_of
+from ovalis.fitting.subpixel import Seen, fit_as_seen
+from ovalis.fitting.tone import white_of
 from ovalis.gauging.millimetres import to_pixels, to_plane
 from ovalis.geometry import Ellipses
 from ovalis.inspection.bore import inner_rims
 from ovalis.inspection.camera import known_tone
-from ovalis.inspection.light import Light
 from ovalis.inspection.locate import NONE, Located
 from ovalis.inspection.scene import Scene
 from ovalis.inspection.slots import Slots
@@ -172,7 +171,7 @@ def _move_to_bores(scene: Scene, seen: Seen, plain: Bools) -> Bools:
     """Put each plain hole on its innermost rim. Returns which of those could not be fitted."""
     grey, rows = scene.picture.grey, np.flatnonzero(plain & seen.fitted)
     inferred = np.zeros(len(plain), bool)
-    shares = bore_shares(grey, seen.only(rows), any_kind=False)
+    shares = inner_rims(grey, seen.only(rows), any_kind=False)
     rows, shares = rows[shares != 0], shares[shares != 0]
     if len(rows):
         start = seen.params[rows]
@@ -183,12 +182,3 @@ def _move_to_bores(scene: Scene, seen: Seen, plain: Bools) -> Bools:
         seen.params[rows[faint]], inferred[rows[faint]] = start[faint], True
         _replace(seen, rows[landed], bores.only(landed))
     return inferred
-
-
-def bore_shares(grey: Array, seen: Seen, any_kind: bool) -> Floats:
-    """The `inner_rims` of fitted outlines, by the picture's own values."""
-    edges = seen.edges
-    light = Light.of(grey, Tone(white=1.0))
-    return inner_rims(
-        light, to_frames(seen.params), edges.blur, edges.outside - edges.inside, any_kind
-    )

@@ -21,7 +21,9 @@ class Slots:
     """Each hole's own rim comes first, and its other rims follow it."""
 
     spec: Spec
-    edges: list[EdgeSpec]
+    kinds: list[EdgeSpec]
+    """Each entry of the spec, and its other rims."""
+    kind: Ints
     names: list[str]
     """Such as "M6-2" for the second M6 hole, and "M6-2/12" for the rim of 12 round it."""
     hole: Ints
@@ -32,24 +34,30 @@ class Slots:
     @staticmethod
     def of(spec: Spec) -> "Slots":
         """The slots in the order of the spec."""
-        edges: list[EdgeSpec] = []
+        kinds: list[EdgeSpec] = []
+        kind: list[int] = []
         names, holes, places, numbers = [], [], [], Counter[str]()
         for size in spec.holes:
             stem = size.name or f"{size.diameter:g}{spec.unit}"
             for k in range(size.count):
                 numbers[stem] += 1
                 name, rims = f"{stem}-{numbers[stem]}", 1 + len(size.other_rims)
-                holes += [len(edges)] * rims
-                edges += [size, *size.other_rims]
+                holes += [len(kind)] * rims
+                kind += range(len(kinds), len(kinds) + rims)
                 names += [name, *(f"{name}/{rim.diameter:g}" for rim in size.other_rims)]
                 places += [complex(*size.positions[k]) if size.positions else np.nan] * rims
+            kinds += [size, *size.other_rims]
         if holes[-1] == 0 and spec.position_tolerance is None:  # one hole is a pattern as it is
             places = [0] * len(places)
-        return Slots(spec, edges, names, np.array(holes), np.array(places, complex))
+        return Slots(spec, kinds, np.array(kind), names, np.array(holes), np.array(places, complex))
+
+    def edge(self, slot: int) -> EdgeSpec:
+        """What the spec says of one slot."""
+        return self.kinds[int(self.kind[slot])]
 
     def given(self, key: str) -> Floats:
         """Each slot's value of a key of the spec, or NaN where it has none."""
-        return np.array([vars(edge).get(key) for edge in self.edges], float)
+        return np.array([vars(edge).get(key) for edge in self.kinds], float)[self.kind]
 
     @cached_property
     def diameter(self) -> Floats:
@@ -64,7 +72,7 @@ class Slots:
     @cached_property
     def polarity(self) -> Ints:
         """1 for a rim that is bright inside, -1 for a dark one, and 0 where either will do."""
-        return np.array([_POLARITY_SIGNS[edge.polarity] for edge in self.edges])
+        return np.array([_POLARITY_SIGNS[edge.polarity] for edge in self.kinds])[self.kind]
 
     @cached_property
     def is_hole(self) -> Bools:
@@ -74,18 +82,23 @@ class Slots:
     @cached_property
     def is_plain(self) -> Bools:
         """Which slots are a bore with nothing inside it, so that any rim in there is the bore."""
-        plain = [isinstance(edge, HoleSpec) and edge.min_open is None for edge in self.edges]
-        return np.logical_and(plain, self.spec.rims == "inner")
+        plain = [isinstance(edge, HoleSpec) and edge.min_open is None for edge in self.kinds]
+        return np.logical_and(plain, self.spec.rims == "inner")[self.kind]
+
+    @property
+    def has_leeway(self) -> bool:
+        """Whether any rim has a rough stretch."""
+        return any(edge.rough for edge in self.kinds)
 
     @cached_property
     def leeway(self) -> Floats:
         """(slots, SECTORS, 2): how much further inward and outward a rough edge may lie."""
         middles = (np.arange(SECTORS) + 0.5) * 360 / SECTORS
-        table = np.zeros((len(self.edges), SECTORS, 2))
-        for row, edge in zip(table, self.edges, strict=True):
+        table = np.zeros((len(self.kinds), SECTORS, 2))
+        for row, edge in zip(table, self.kinds, strict=True):
             for start, end, *depths in edge.rough:
                 row[(middles - start) % 360 < ((end - start) % 360 or 360)] = depths
-        return table
+        return table[self.kind]
 
     @cached_property
     def placed(self) -> Ints:

@@ -144,7 +144,7 @@ def draft_holes(
             RimSpec(
                 **_edge_limits(observed, own, parts, rim),
                 concentricity=rounded(own.concentricity[rim].max(), pixel),
-                rough=slots.edges[rim[0]].rough,
+                rough=slots.edge(rim[0]).rough,
             )
             for rim in outer
         ]
@@ -155,7 +155,7 @@ def draft_holes(
             HoleSpec(
                 **_edge_limits(observed, own, parts, first),
                 count=len(first),
-                rough=slots.edges[first[0]].rough,
+                rough=slots.edge(first[0]).rough,
                 min_open=None if plain[first[0]] else round(float(open_share), 2),
                 min_contrast=contrast if contrast < MIN_CONTRAST else None,
                 positions=rounded(np.column_stack([places[first].real, places[first].imag]), pixel),

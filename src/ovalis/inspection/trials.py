@@ -18,6 +18,8 @@ from ovalis.inspection.tolerances import Observed
 _MOVE_PX = 4.5
 _NOISE = 3 / 255  # of the picture's brightest value
 _SURE_BORE_PX = 0.2  # the most doubt in a plain hole's diameter that a chamfer may leave
+_STEADY_BORE_PX = 1.0  # the most by which that diameter varies
+_SAME_SIZE = 0.1  # the log of a ratio of diameters
 
 # A rim that can be gauged.
 _STEADY_PX = 1.6  # its size and place vary by at most this, plus ...
@@ -95,13 +97,21 @@ def why_failing(checks: list[Readings], tried: Readings, middle: complex) -> Arr
     return reasons
 
 
-def still_plain(candidates: list[Candidate], pictures: list[Readings]) -> list[Candidate]:
+def still_plain(
+    candidates: list[Candidate], pictures: list[Readings], parts: int
+) -> list[Candidate]:
     """Only a hole that is open and has one sure edge in every picture stays plain."""
     slots = pictures[0].slots
     plain = slots.is_plain.copy()
     for own in pictures:
         plain[own.slot[(own.edges.open_share < 1) | (own.doubts.chamfer > _SURE_BORE_PX)]] = False
-    flags = plain[slots.is_hole].tolist()
+    # A wall can pass for a chamfer in one picture and not in the next.
+    copies = Observed.of(pictures).only([0, *range(parts, len(pictures))], slice(None))
+    plain &= ~(np.ptp(copies.diameter / copies.pixel, axis=0) > _STEADY_BORE_PX)
+    # And what most holes of a size show, the others will on another part.
+    holes, sizes = plain[slots.is_hole], np.log(slots.diameter[slots.is_hole])
+    alike = (np.abs(sizes - size) < _SAME_SIZE for size in sizes)
+    flags = [bool(own and holes[same].mean() > 0.5) for own, same in zip(holes, alike, strict=True)]
     return [own._replace(plain=flag) for own, flag in zip(candidates, flags, strict=True)]
 
 

@@ -37,14 +37,6 @@ def load(folder: Path, step: int = 1) -> list[Labelled]:
     return [(image.read(), image.ellipses) for image in read_set(folder)[::step]]
 
 
-def knot_strips(data: Path, rows: int = 64) -> list[Pixels]:
-    """Short frames for long runs: strips across real boards, each through a knot."""
-    images = [image for image in read_set(data / "knots/val")[::10] if len(image.ellipses)]
-    tops = [max(0, int(image.ellipses.cy[0]) - rows // 2) for image in images]
-    strips = [image.read()[top : top + rows] for image, top in zip(images, tops, strict=True)]
-    return [strip for strip in strips if len(strip) == rows]
-
-
 def blind(find: Callable[..., Ellipses], **options: Any) -> Find:
     return lambda pixels, truth: find(pixels, **options)
 

@@ -15,8 +15,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import cv2
+import numpy as np
 
-from benchmarks.common import knot_strips, run_parts, table
+from benchmarks.common import run_parts, table
+from ovalis.arrays import Pixels
 from ovalis.io.images import encode_image
 from ovalis.io.sets import read_set
 
@@ -24,7 +26,10 @@ FRAMES = int(os.environ.get("FRAMES", 100_000))
 CHECKPOINTS = (FRAMES // 100, FRAMES // 10, FRAMES // 2, FRAMES)
 FILES_AHEAD = 20
 """The stand-in for a camera stays this far ahead of the results."""
-WINDOW_PX = 48
+SPARE_FRAMES = 200
+"""With these to come, the decoder is still there to be measured at the last checkpoint."""
+FRAMES_PER_PART = 16
+WINDOW_PX = 32
 
 
 def megabytes(process: int) -> int:
@@ -50,37 +55,44 @@ def follow(words: list[object], on_result: Callable[[int, int], None]) -> None:
         table(["Frames", "Peak MB", "Decoder's peak MB"], rows)
         with summary.open(newline="") as file:
             results = list(csv.DictReader(file))
+        record = sum(path.stat().st_size for path in Path(scratch).glob(".*.arrivals"))
     doubled = sum(times - 1 for times in Counter(row["image"] for row in results).values())
     objects = sum(int(row["count"]) for row in results)
     print(
-        f"\nStatus {process.returncode}: {len(results)} rows, {doubled} doubled, {objects} objects"
+        f"\nStatus {process.returncode}: {len(results)} rows, {doubled} doubled, {objects} objects, "
+        f"and a record of {record / 1e6:.1f} MB"
     )
 
 
-def video(data: Path) -> None:
-    """`round`, on a window that pans over a photographed plate."""
+def hole_windows(data: Path) -> list[Pixels]:
+    """A small frame round each hole of a photographed table."""
     plate = min(read_set(data / "holes"), key=lambda image: image.ellipses.diameter.mean())
-    pixels = cv2.cvtColor(plate.read(), cv2.COLOR_RGB2BGR)
-    centres = plate.ellipses.params[:, :2].tolist()
-    windows = [cv2.getRectSubPix(pixels, (WINDOW_PX, WINDOW_PX), centre) for centre in centres]
+    pixels, centres = plate.read(), plate.ellipses.params[:, :2].tolist()
+    return [cv2.getRectSubPix(pixels, (WINDOW_PX, WINDOW_PX), centre) for centre in centres]
+
+
+def video(data: Path) -> None:
+    """`round`, on a belt that is empty between the parts."""
+    windows = [cv2.cvtColor(window, cv2.COLOR_RGB2BGR) for window in hole_windows(data)]
+    belt = np.full_like(windows[0], windows[0][0, 0])
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "line.avi")
         writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 25, (WINDOW_PX,) * 2)
-        # With more to come, the decoder is still there to be measured at the last checkpoint.
-        for number in range(FRAMES + FILES_AHEAD * 5):
-            writer.write(windows[number % len(windows)])
+        for number in range(FRAMES + SPARE_FRAMES):
+            part, step = divmod(number, FRAMES_PER_PART)
+            writer.write(belt if step else windows[part % len(windows)])
         writer.release()
         follow([path], lambda done, process: None)
 
 
 def watch(data: Path) -> None:
-    """`knots`, on files that are dropped in no name order and all stay in one folder."""
-    strips = [encode_image(strip, ".jpg") for strip in knot_strips(data)]
+    """`circles-svm`, on files that are dropped in no name order and all stay in one folder."""
+    files = [encode_image(window, ".png") for window in hole_windows(data)]
     with tempfile.TemporaryDirectory() as scratch:
 
         def drop(number: int) -> None:
-            name = f"{number * 7919 % 1_000_003:07}.jpg"  # two primes, so no name comes twice
-            Path(scratch, name).write_bytes(strips[number % len(strips)])
+            name = f"{number * 7919 % 1_000_003:07}.png"  # two primes, so no name comes twice
+            Path(scratch, name).write_bytes(files[number % len(files)])
 
         def on_result(done: int, process: int) -> None:
             if done + FILES_AHEAD <= FRAMES:
@@ -90,7 +102,7 @@ def watch(data: Path) -> None:
 
         for number in range(FILES_AHEAD):
             drop(number)
-        follow([scratch, "--watch", "--model", "knots"], on_result)
+        follow([scratch, "--watch", "--model", "circles-svm"], on_result)
 
 
 if __name__ == "__main__":

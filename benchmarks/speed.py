@@ -1,5 +1,6 @@
 """Every model and command through Python, the command line and HTTP, small and large. Linux only."""
 
+import itertools
 import os
 import re
 import shutil
@@ -18,12 +19,14 @@ import cv2
 import numpy as np
 
 import ovalis
-from benchmarks.common import command, knot_strips, milliseconds, run_parts, table
+from benchmarks.common import command, milliseconds, run_parts, table
+from benchmarks.line import hole_windows
 from ovalis.arrays import Pixels
 from ovalis.io.images import decode_image, encode_image, write_image
 from ovalis.io.sets import read_set
 from ovalis.synthetic.camera import Camera, dot_grid
 
+ARCHIVE_COLUMNS = ("Frames", "Seconds", "Frames a second", "Peak MB")
 MEGAPIXELS = (0.1, 0.8, 12, 100)
 HOLES = {0.1: (10,), 0.8: (10, 100, 1000), 12: (100, 1000, 10_000), 100: (10_000,)}
 
@@ -170,24 +173,36 @@ def start_up(data: Path) -> None:
         )
 
 
-def archive(data: Path) -> None:
-    """Frames of 612x64, in folders of a thousand."""
-
-    def rows(home: Path) -> Iterator[list[object]]:
-        for number, strip in enumerate(knot_strips(data)):
-            write_image(home / f"strips/{number}.jpg", strip)
-        frames = sorted((home / "strips").iterdir())
-        for count in (1000, 10_000, 100_000):
-            for k in range(count // 10 if count > 1000 else 0, count):
+def _archive_rows(
+    frames: list[Path], counts: tuple[int, ...], model: str
+) -> Iterator[list[object]]:
+    """`detect` over links to the frames, in folders of a thousand."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        for linked, count in itertools.pairwise((0, *counts)):
+            for k in range(linked, count):
                 (folder := home / "frames" / f"{k // 1000:03}").mkdir(parents=True, exist_ok=True)
-                (folder / f"{k:06}.jpg").symlink_to(frames[k % len(frames)])
+                frame = frames[k % len(frames)]
+                (folder / f"{k:06}{frame.suffix}").symlink_to(frame)
             seconds, memory = command(
-                "detect", home / "frames", "--model", "knots", "--csv", home / "out.csv"
+                "detect", home / "frames", "--model", model, "--csv", home / "out.csv"
             )
             yield [f"{count:,}", seconds, round(count / seconds), round(memory)]
 
+
+def throughput(data: Path) -> None:
+    """`knots` on real frames."""
+    frames = sorted((data / "knots/val/images").resolve().iterdir())
+    table(ARCHIVE_COLUMNS, _archive_rows(frames, (1000, 10_000), "knots"))
+
+
+def archive(data: Path) -> None:
+    """Memory over 100,000 files. The frames are small and the model is the cheapest."""
     with tempfile.TemporaryDirectory() as scratch:
-        table(["Frames", "Seconds", "Frames a second", "Peak MB"], rows(Path(scratch)))
+        for number, window in enumerate(hole_windows(data)):
+            write_image(Path(scratch, f"{number}.png"), window)
+        frames = sorted(Path(scratch).iterdir())
+        table(ARCHIVE_COLUMNS, _archive_rows(frames, (1000, 100_000), "circles-svm"))
 
 
 def load_test(data: Path) -> None:
@@ -246,4 +261,4 @@ def page(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, sizes, start_up, archive, load_test, page)
+    run_parts(__doc__, sizes, start_up, throughput, archive, load_test, page)

@@ -281,3 +281,10 @@ def test_a_loop_in_python_ends_its_threads(line):
         assert np.array_equal(frame.read(), picture(2))
         break
     assert threading.active_count() <= before
+
+
+def test_removing_the_results_under_a_run_ends_it(line):
+    line.drop("a.png", encoded(1))
+    with pytest.raises(ovalis.OvalisError, match="moved or removed"), line.watch():
+        line.wait_for(1)
+        line.summary.unlink()

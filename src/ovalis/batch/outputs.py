@@ -211,8 +211,10 @@ class Outputs:
             file.seek(self.journal.lengths[name])
 
     def _save(self) -> None:
-        for file in self._files.values():
+        for name, file in self._files.items():
             os.fsync(file.fileno())
+            if not (path := self._streams[name].path).exists():  # or results would go nowhere
+                raise OvalisError(f"{path} was moved or removed while the run was writing it")
         if self._journal_path:
             self.journal.save(self._journal_path)
         self._saved_at, self._has_unsaved = time.monotonic(), False

@@ -155,10 +155,10 @@ def open_workers(plan: Plan, feed: Feed[Any], stop: threading.Event) -> Iterator
             cluster = stack.enter_context(open_cluster(plan.cluster))
             slots = max(2, cluster.threads())
             workers = Workers(cluster.executor, slots, plan.threads, feed, stop, cluster.check)
+            stack.callback(workers.cancel)
         else:
             executor = stack.enter_context(_local(plan, feed.expected(), stop))
             workers = Workers(executor, plan.workers, plan.threads, feed, stop)
-        stack.callback(workers.cancel)
         yield workers
 
 
@@ -184,14 +184,15 @@ def _local(plan: Plan, units: int, stop: threading.Event) -> Iterator[Executor]:
     else:
         executor = ThreadPoolExecutor(plan.workers)
     try:
-        with executor:
-            yield executor
+        yield executor
     except BrokenExecutor:
         if stop.is_set():  # the signal went to the workers too
             raise StoppedError from None
         raise OvalisError(
             "A worker process died, perhaps for lack of memory. Try fewer --jobs, with --resume."
         ) from None
+    finally:
+        executor.shutdown(cancel_futures=True)  # a pool that breaks trips over other cancelling
 
 
 def _start_process(threads: int) -> None:

@@ -5,7 +5,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
 
@@ -15,6 +16,8 @@ from ovalis.errors import OvalisError
 from ovalis.options import parse_mm_per_px
 
 if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
     from ovalis.gauging.millimetres import Scale
 
 _QUIET_SECONDS = 2
@@ -99,18 +102,28 @@ def progress_bar(what: str) -> Iterator[Callable[[float, str], None]]:
 
         yield log
         return
-    from rich import progress
-    from rich.console import Console
+    with ExitStack() as stack:
 
-    columns = (
-        *progress.Progress.get_default_columns(),
-        progress.TextColumn("{task.fields[words]}"),
-    )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
-    ) as bar:
-        task = bar.add_task(what, total=1, words="")
-        yield lambda share, words: bar.update(task, completed=share, words=words)
+        @cache
+        def bar() -> "tuple[Progress, TaskID]":
+            """Shown at the first news, since one image and a live run have no progress."""
+            from rich.console import Console
+            from rich.progress import Progress, TextColumn
+
+            shown = Progress(
+                *Progress.get_default_columns(),
+                TextColumn("{task.fields[words]}"),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=sys.stdout.isatty(),
+            )
+            return stack.enter_context(shown), shown.add_task(what, total=1, words="")
+
+        def show(share: float, words: str) -> None:
+            progress, task = bar()
+            progress.update(task, completed=share, words=words)
+
+        yield show
 
 
 def parse_scale(mm_per_px: str | None, calibration: Path | None) -> "Scale | None":

@@ -51,7 +51,9 @@ class Ledger:
         if afresh:
             for stale in (path.with_name(path.name + "-wal"), path):
                 stale.unlink(missing_ok=True)
-        self._path, self._lock = path, threading.Lock()
+        self._path = path
+        self.lock = threading.RLock()
+        """Hold it round changes that no other thread may commit halfway."""
         with self._using():
             self._database = sqlite3.connect(path, check_same_thread=False)
             self._database.executescript(_SCHEMA)
@@ -105,10 +107,9 @@ class Ledger:
 
     def commit(self) -> None:
         """Put all changes on disk."""
-        last = self._last_number()
         with self._using():
             self._database.commit()
-            self.count = max(self.count, last)
+            self.count = self._last_number()
 
     def close(self) -> None:
         """Commit, and release the file."""
@@ -124,7 +125,7 @@ class Ledger:
 
     @contextmanager
     def _using(self) -> Iterator[None]:
-        with self._lock:
+        with self.lock:
             try:
                 yield
             except sqlite3.Error as error:

@@ -116,7 +116,10 @@ class Settler:
         quiet, file.due = now - file.unchanged_since, now + _RECHECK_SECONDS
         if quiet < file.needs:
             return False
-        if quiet < {True: _PATIENCE_SECONDS, None: _QUIET_SECONDS, False: 0}[has_writer(path)]:
+        is_open = has_writer(path)
+        if is_open is False:  # a local disk, whose clock is ours
+            quiet = max(quiet, time.time() - status.st_ctime)
+        elif quiet < (_PATIENCE_SECONDS if is_open else _QUIET_SECONDS):
             return False
         look = look_at(path)
         file.needs = _PATIENCE_SECONDS if look.fault else _DOUBT_SECONDS * look.doubtful
@@ -124,7 +127,8 @@ class Settler:
         if quiet < file.needs or not after or _stamp(after) != file.stamp:
             return False
         if not _is_raw_beside_its_picture(path):
-            self._enter(name, status, look)
+            with self._ledger.lock:
+                self._enter(name, status, look)
         return True
 
     def _enter(self, name: str, status: os.stat_result, look: Look) -> None:
@@ -137,6 +141,13 @@ class Settler:
             left_behind = self._status(alike.name)
             same = None if left_behind and _origin(left_behind) == origin else alike
         if same and same.number:
+            if (
+                same is earlier
+                and origin != same.origin
+                and status.st_mtime > same.written + _DOUBT_SECONDS
+            ):
+                message = "%s has a new date but the same bytes, and is not taken again"
+                logging.getLogger("ovalis").warning(message, name)
             self._ledger.found_again(same.number, name, origin, stamp)
             return
         grown_from = earlier.number if earlier and has_grown(self._root / name, earlier) else None

@@ -22,6 +22,7 @@ _DARK_8_BIT = 64
 _MOST_NO_DATA_VALUES = 2  # at either end
 _SAMPLE_SIDE = 96  # pixels
 _FEW_BRIGHT_SHARE = 0.002
+_STRIP_BYTES = 120_000  # what stays in a core's cache
 _ROWS_FOR_A_GLANCE = 24
 _SIGMA_PER_MEDIAN_STEP = 1.05  # for the step between two pixels of Gaussian noise
 
@@ -85,8 +86,7 @@ def black_and_white(pixels: Pixels) -> tuple[float, float]:
     Black is 0, as in a photograph, unless the data are negative or on an offset.
     """
     rows = pixels.reshape(len(pixels), -1)
-    # A lone bright pixel does not set the scale.
-    white = float(cv2.erode(rows, np.ones((2, 1), np.uint8))[min(1, len(rows) - 1) :].max())
+    white = _brightest_pair(rows)
     if pixels.dtype == np.uint8:
         return 0.0, white
     if (lowest := float(rows.min())) < 0:
@@ -116,6 +116,19 @@ def fill_gaps(values: Array) -> Array:
         values[gaps] = max(darker, 0) if levels.low > 0 else darker
         values[gaps] = cv2.medianBlur(np.ascontiguousarray(values), 5).reshape(gaps.shape)[gaps]
     return values
+
+
+def _brightest_pair(rows: Array) -> float:
+    """The most that a pixel and the one below it both reach, so that a lone one sets no scale."""
+    upper, lower = (rows[:-1], rows[1:]) if len(rows) > 1 else (rows, rows)
+    strip, brightest = 1 + _STRIP_BYTES // rows[0].nbytes, -math.inf
+    for top in range(0, len(upper), strip):
+        brightest = max(
+            brightest, float(np.minimum(upper[top : top + strip], lower[top : top + strip]).max())
+        )
+        if brightest == 255 and rows.dtype == np.uint8:
+            break
+    return brightest
 
 
 def _ends(extremes: list[float]) -> list[tuple[float, float]]:

@@ -4,11 +4,12 @@ import numpy as np
 
 from ovalis.arrays import Floats, Pixels
 from ovalis.geometry import Ellipses
-from ovalis.geometry.outline import outline_points
 from ovalis.pixels import LUMINANCE
 
 _RAYS = 12
 _DISTANCES = np.array([0.15, 0.35])  # from the outline, as shares of the way to the centre
+_SIDES = np.array([[-1], [1]])
+_COS, _SIN = (wave(2 * np.pi * np.arange(_RAYS) / _RAYS) for wave in (np.cos, np.sin))
 _LEAST_DISTANCE = 1.5  # px, to clear the blur of the edge
 
 
@@ -23,14 +24,20 @@ def brightness_beside(pixels: Pixels, params: Floats) -> tuple[Floats, Floats]:
 
     Both are NaN where nothing of that side lies in the picture.
     """
-    centres = params[:, None, :2]
-    spokes = outline_points(params, _RAYS) - centres
-    shares = np.maximum(_DISTANCES, np.minimum(_LEAST_DISTANCE / params[:, 3:4], 1))
-    reach = 1 + np.stack([-shares, shares], axis=1)  # (N, sides, distances)
-    points = centres[:, None, None] + reach[..., None, None] * spokes[:, None, None]
-    x, y = np.moveaxis(np.rint(points).reshape(len(params), 2, 2 * _RAYS, 2).astype(np.intp), -1, 0)
-    seen = (x >= 0) & (x < pixels.shape[1]) & (y >= 0) & (y < pixels.shape[0])
-    values = pixels[y * seen, x * seen]
-    values = np.sort(np.where(seen, values @ LUMINANCE if pixels.ndim == 3 else values, np.nan))
-    middle = np.take_along_axis(values, seen.sum(axis=2, keepdims=True) // 2, axis=2)
-    return middle[:, 0, 0].astype(np.float64), middle[:, 1, 0].astype(np.float64)
+    height, width = pixels.shape[:2]
+    cx, cy, a, b, theta = params.T[:, :, None, None]
+    shares = np.maximum(_DISTANCES, np.minimum(_LEAST_DISTANCE / b, 1))
+    reach = (1 + _SIDES * shares)[..., None]  # (N, sides, distances, 1)
+    spokes = ((a * _COS + 1j * b * _SIN) * np.exp(1j * theta))[:, None]
+    x, y = (
+        np.rint(cx[..., None] + reach * spokes.real),
+        np.rint(cy[..., None] + reach * spokes.imag),
+    )
+    seen = ((x >= 0) & (x < width) & (y >= 0) & (y < height)).reshape(-1, len(_DISTANCES) * _RAYS)
+    values = pixels.reshape(height * width, -1).take(
+        (y * width + x).astype(np.intp).ravel(), 0, mode="clip"
+    )
+    values = values[:, 0] if pixels.ndim == 2 else sum(map(np.multiply, values.T, LUMINANCE))
+    values = np.sort(np.where(seen, np.reshape(values, seen.shape), np.nan))
+    middle = values[np.arange(len(seen)), seen.sum(axis=1) // 2].astype(np.float64)
+    return middle[::2], middle[1::2]

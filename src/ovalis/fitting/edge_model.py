@@ -78,6 +78,7 @@ _SETTLED_SHARE = 0.12  # ... as does one below this share of the residual
 _RECENTRE_AFTER = 0.25  # px moved, plus ...
 _RECENTRE_BLURS = 0.2  # ... this many blurs and the residual, after which the band is off centre
 _RECENTRE_BLUR_GROWTH = 1.4  # the factor on the blur after which the band is too narrow
+_HOPELESS_COVERAGE = 0.2  # with less, no other band is tried
 _LOST_AFTER = 2  # px moved, plus as many blurs, after which the fit has lost its edge
 _LARGEST_FIRST_BLUR = 0.6  # minor semi-axes
 _LEAST_BLUR = 0.25  # px; a pixel's own area blurs by 0.29
@@ -171,7 +172,8 @@ def fit_edge_model(work: Workspace, band: Band, grey: Array, frame: Floats, edge
             if iteration > 0 and stride < _SETTLED_STEP + _SETTLED_SHARE * agreement.residual:
                 break
         centred = moved < _RECENTRE_AFTER + _RECENTRE_BLURS * blur + agreement.residual
-        if centred and blur < _RECENTRE_BLUR_GROWTH * first_blur:
+        centred &= blur < _RECENTRE_BLUR_GROWTH * first_blur
+        if centred or agreement.coverage < _HOPELESS_COVERAGE:
             break
     # The diameter is very nearly XX + YY.
     variance = system[XX, _DIAMETER] + system[YY, _DIAMETER]

@@ -14,7 +14,7 @@ def product(first: Array, second: Array) -> Array:
     """`first @ second` in float32, for (N, K) and (K, M). It is fastest where M is not small."""
     result = np.zeros((len(first), second.shape[1]), np.float32)
     _add_product(
-        np.array(first, np.float32, order="C"), np.array(second, np.float32, order="C"), result
+        np.ascontiguousarray(first, np.float32), np.ascontiguousarray(second, np.float32), result
     )
     return result
 

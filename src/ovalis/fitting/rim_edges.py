@@ -46,7 +46,10 @@ def find_rim_edges(grey: Array, shapes: Floats, outer_radii: Floats) -> RimEdges
     peak = np.abs(own).max(axis=1, keepdims=True) + _TINY
     own, steps, sizes = own / peak, steps / peak, sizes / peak
     some, kinship = _kinship(own, outer_radii)
-    pooled, steps, sizes = (table + product(kinship, table[some]) for table in (own, steps, sizes))
+    tables = np.hstack([own, steps, sizes])
+    pooled, steps, sizes = (
+        (tables + product(kinship, tables[some])).reshape(len(own), 3, -1).swapaxes(0, 1)
+    )
     pooled /= np.abs(pooled).max(axis=1, keepdims=True) + _TINY
     objects, bins = _strongest_peaks(np.abs(pooled), np.abs(steps), sizes)
 
@@ -60,8 +63,8 @@ def find_rim_edges(grey: Array, shapes: Floats, outer_radii: Floats) -> RimEdges
 
 def _kinship(profiles: Array, outer_radii: Floats) -> tuple[Ints, Array]:
     """The rows of K objects, and (N, K) how surely each other object is like each of them."""
-    by_size = np.argsort(outer_radii, kind="stable")
-    some = by_size[np.linspace(0, len(by_size) - 1, min(len(by_size), _MOST_KIN)).astype(int)]
+    by_size, kin = np.argsort(outer_radii, kind="stable"), min(len(profiles), _MOST_KIN)
+    some = by_size[np.arange(kin) * (len(by_size) - 1) // max(kin - 1, 1)]
     unit = profiles / (np.linalg.norm(profiles, axis=1, keepdims=True) + _TINY)
     unrelated, certain = _KIN_CORRELATION
     kinship = ((product(unit, unit[some].T) - unrelated) / (certain - unrelated)).clip(0, 1)
@@ -85,4 +88,6 @@ def _strongest_peaks(strength: Array, steps: Array, sizes: Array) -> tuple[Ints,
 
 
 def _bins_around(bins: Ints, reach: int, count: int) -> Ints:
-    return np.asarray((bins[:, None] + np.arange(-reach, reach + 1)).clip(0, count - 1))
+    return np.asarray(
+        np.minimum(np.maximum(bins[:, None] + np.arange(-reach, reach + 1), 0), count - 1)
+    )

@@ -1,5 +1,7 @@
 """How brightness steps along the radius of each object, at radii that all objects share."""
 
+import math
+
 import numpy as np
 
 from ovalis.arrays import Array, Floats
@@ -7,7 +9,7 @@ from ovalis.fitting.numerics import CX, CY, XX, XY, YY
 from ovalis.fitting.spokes import is_in_view, sample_ring
 from ovalis.fitting.subpixel import to_frames
 from ovalis.fitting.workspace import Workspaces, own_workspace
-from ovalis.jit import Indices, Matrix, Matrix32, Vector, loop
+from ovalis.jit import Indices, Matrix, Matrix32, loop
 
 BIN = 0.03
 """The step in log radius from one entry of a profile to the next."""
@@ -16,6 +18,13 @@ _RAYS = 16
 _COS, _SIN = (wave(2 * np.pi * (np.arange(_RAYS) + 0.5) / _RAYS) for wave in (np.cos, np.sin))
 _LEAST_REACH = 0.7  # px to each side of a radius, over which the step is taken ...
 _REACH_SHARE = 0.025  # ... or this share of the radius
+# The rays are read on rings, and the steps are interpolated between those.
+_RING_GAP = 0.5  # px ...
+_RING_SHARE = 0.025  # ... or this share of the radius
+_EVEN_RINGS = round(1 / _RING_SHARE)
+_RINGS = _RING_GAP * np.append(
+    np.arange(_EVEN_RINGS), _EVEN_RINGS * (1 + _RING_SHARE) ** np.arange(360)
+)  # to 140,000 px
 
 
 def to_bins(radii: Floats) -> Floats:
@@ -37,9 +46,14 @@ def step_profiles(grey: Array, shapes: Floats, least: Floats, most: Floats) -> t
     first, last = to_bins(least).clip(0).astype(np.intp), to_bins(most).clip(0).astype(np.intp)
     steps, sizes = np.zeros((2, len(shapes), last.max() + 2), np.float32)
     radii = to_radii(np.arange(steps.shape[1]))
+    reach = np.maximum(_LEAST_REACH, _REACH_SHARE * radii)
+    ends = np.interp([radii - reach, radii + reach], _RINGS, np.arange(len(_RINGS)))
     frames = to_frames(shapes)
     frames[:, XX:] /= np.sqrt(shapes[:, 2:3] * shapes[:, 3:4])
-    _sample(own_workspace(), np.ascontiguousarray(grey), frames, radii, first, last, steps, sizes)
+    rings = np.zeros((len(_RINGS) + 1, _RAYS))
+    _sample(
+        own_workspace(), np.ascontiguousarray(grey), frames, ends, first, last, rings, steps, sizes
+    )
     return steps, sizes
 
 
@@ -53,30 +67,43 @@ def _sample(
     works: Workspaces,
     grey: Matrix32,
     frames: Matrix,
-    radii: Vector,
+    ends: Matrix,
     first: Indices,
     last: Indices,
+    rings: Matrix,
     steps: Matrix32,
     sizes: Matrix32,
 ) -> None:
+    """`ends` is (2, bins): where among the rings each step begins and ends."""
     work = works[0]
-    near, far = work.samples[0], work.samples[1]
     for row in range(len(frames)):
         for ray in range(_RAYS):
             work.x[ray], work.y[ray] = frames[row, CX], frames[row, CY]
             work.slopes[CX, ray] = frames[row, XX] * _COS[ray] + frames[row, XY] * _SIN[ray]
             work.slopes[CY, ray] = frames[row, XY] * _COS[ray] + frames[row, YY] * _SIN[ray]
-        for k in range(first[row], last[row] + 1):
-            reach = max(_LEAST_REACH, _REACH_SHARE * radii[k])
-            inner, outer = radii[k] - reach, radii[k] + reach
-            sample_ring(work, grey, _RAYS, inner, near)
-            sample_ring(work, grey, _RAYS, outer, far)
-            step = size = rays = 0.0
+        for ring in range(int(ends[0, first[row]]), min(int(ends[1, last[row]]) + 2, len(_RINGS))):
+            values, radius = rings[ring], _RINGS[ring]
+            sample_ring(work, grey, _RAYS, radius, values)
             for ray in range(_RAYS):
-                seen = is_in_view(work, grey, ray, inner, 0.0) & is_in_view(
-                    work, grey, ray, outer, 0.0
+                values[ray] += 0.0 if is_in_view(work, grey, ray, radius, 0.0) else math.nan
+        for k in range(first[row], last[row] + 1):
+            inner, outer = np.uint32(ends[0, k]), np.uint32(ends[1, k])
+            past_inner, past_outer, step, size, rays = (
+                ends[0, k] - inner,
+                ends[1, k] - outer,
+                0.0,
+                0.0,
+                0,
+            )
+            for ray in range(_RAYS):
+                near = rings[inner, ray] + past_inner * (rings[inner + 1, ray] - rings[inner, ray])
+                rise = (
+                    rings[outer, ray]
+                    + past_outer * (rings[outer + 1, ray] - rings[outer, ray])
+                    - near
                 )
-                step += seen * (far[ray] - near[ray])
-                size += seen * abs(far[ray] - near[ray])
-                rays += seen
-            steps[row, k], sizes[row, k] = step / max(rays, _RAYS / 2), size / max(rays, _RAYS / 2)
+                rays += rise == rise
+                rise = rise if rise == rise else 0.0
+                step, size = step + rise, size + abs(rise)
+            rays = max(rays, _RAYS // 2)
+            steps[row, k], sizes[row, k] = step / rays, size / rays

@@ -8,11 +8,11 @@ from ovalis.arrays import Array, Bools, Floats, Pixels
 from ovalis.fitting.band import Bands, own_band
 from ovalis.fitting.capture import capture_edge
 from ovalis.fitting.edge_model import Quality, fit_edge_model
-from ovalis.fitting.numerics import CX, CY, XX, XY, YY
+from ovalis.fitting.numerics import XX, XY, YY
 from ovalis.fitting.tone import Correction, Edges, Tone, correct, read_tone
 from ovalis.fitting.workspace import Workspaces, own_workspace
 from ovalis.geometry import Ellipses
-from ovalis.geometry.gaussian import covariance_terms, from_covariance
+from ovalis.geometry.gaussian import normalise
 from ovalis.geometry.overlap import iou
 from ovalis.jit import Matrix, Matrix32, loop
 from ovalis.parallel import map_threads, row_spans
@@ -124,15 +124,24 @@ def fit_as_seen(grey: Array, start: Floats, threads: int, roughness: float = 1.0
 
 def to_frames(params: Floats) -> Floats:
     """(N, 5) ellipses as frames, whose matrix is the square root of the covariance."""
-    cx, cy, a, b, theta = params.T
-    xx, xy, yy = covariance_terms(np.column_stack([cx, cy, a**0.5, b**0.5, theta]))
-    return np.ascontiguousarray(np.column_stack([cx, cy, xx, yy, xy]))
+    frames, (a, b, theta) = params.astype(np.float64, order="C"), params.T[2:]
+    mean, half = (a + b) / 2, (a - b) / 2
+    along = half * np.cos(2 * theta)
+    frames[:, XX], frames[:, YY], frames[:, XY] = (
+        mean + along,
+        mean - along,
+        half * np.sin(2 * theta),
+    )
+    return frames
 
 
 def from_frames(frames: Floats) -> Floats:
     """(N, 5) frames as ellipses: cx, cy, a, b and theta."""
-    roots = frames[:, [XX, XY, XY, YY]].reshape(-1, 2, 2)
-    return from_covariance(frames[:, [CX, CY]], roots @ roots)
+    params, (xx, yy, xy) = frames.copy(), frames.T[XX:]
+    mean, along = (xx + yy) / 2, (xx - yy) / 2
+    half = np.hypot(along, xy)
+    params[:, 2], params[:, 3], params[:, 4] = mean + half, mean - half, np.arctan2(xy, along) / 2
+    return normalise(params)
 
 
 @loop

@@ -7,6 +7,7 @@ Curves are numbered as in `curves`. Constants with no stated source are empirica
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import median
 from typing import NamedTuple
 
@@ -170,22 +171,27 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     if len(dark) and (dark < -_SIGNED * contrast).all():
         return Tone(white)  # signed values, such as heights, have no tone curve
     sides, expected = _clipped_side(edges, white), _expected_curves(gamma)
-    clear = _samples(grey, edges, sides == 0, white, _MOST_SAMPLES)
+    smoothness = _falling(
+        median(np.sort(edges.residual)[:_FEWEST_SAMPLES].tolist() or [0]), _RAGGED
+    )
+    clear = _samples(grey, edges, (sides == 0) & (smoothness > 0), white, _MOST_SAMPLES)
     suspects = _samples(grey, edges, sides != 0, white, _FEWEST_SAMPLES)
     # A whole side must be at the end of the range, not just a sharpened edge's overshoot.
     clipped = ((suspects["ends"] > _CLIPPED) | (suspects["ends"] < _CRUSHED)).any(axis=1)
     cut = suspects[clipped]
-    jpeg = jpeg_sign(grey, _points_on(edges))
+    jpeg = jpeg_sign(grey, _points_on(edges)) if smoothness else 0.0
     clipping = (0.0, 0.0) if len(suspects) else _UNREAD_CLIPPING
     if len(cut):
         hinted = _with_hints(expected, clear, jpeg)
-        chances = expected + _trust(clear if len(clear) else cut, edges) * (hinted - expected)
+        chances = expected + smoothness * _evenness(clear if len(clear) else cut) * (
+            hinted - expected
+        )
         clipping = _weigh_exposures(cut, chances[_nearest_curve(LINEAR)])
     if len(whole := suspects[~clipped] if any(clipping) else suspects):
         clear = np.concatenate([clear, whole])
-    trust = _trust(clear if len(clear) else cut, edges)
+    trust = smoothness * _evenness(clear if len(clear) else cut)
     chances, gain, overshoot = _with_hints(expected, clear, jpeg), 1.0, 0.0
-    if len(clear) and _smoothness(edges):
+    if len(clear) and smoothness:
         chances, gain, overshoot, unexplained = _weigh_curves(clear, chances, jpeg)
         trust *= _falling(unexplained, _UNEXPLAINED)
     shown, usual = (_mean_quantile(_CURVES, own, _MIDDLE) for own in (chances, expected))
@@ -208,7 +214,7 @@ def correct(edges: Edges, tone: Tone) -> Correction:
     whole = tone.gain * edges.blur * curve_shifts(inside, outside, SRGB)
     from_curve = 2 * np.hypot(tone.curve_error * whole, _CURVE_DOUBT * shift)
     # A sharpened edge's overshoot can be black too, so black counts only where it was seen clipped.
-    side = _clipped_side(edges, tone.white) * (tone.clipping_error > 0)
+    side = _clipped_side(edges, tone.white) if tone.clipping_error > 0 else np.zeros(len(shift))
     side *= (np.maximum(inside, outside) > _CLIPPED) | (tone.clipping != 0)
     from_sharpening = 2 * tone.overshoot * (_SHARPENING_DOUBT * edges.blur + np.abs(shift))
     from_sharpening += 2 * tone.overshoot * _HALO_AREA / edges.diameter
@@ -230,6 +236,8 @@ def _clipped_side(edges: Edges, white: float) -> Floats:
 
 def _samples(grey: Array, edges: Edges, among: Bools, white: float, most: int) -> Profiles:
     """The profiles of the cleanest, strongest edges."""
+    if not among.any():
+        return mean_profiles(grey, edges.frames[among], edges.blur[among], white)
     usable = among & (edges.coverage > _LEAST_COVERAGE)
     usable &= edges.diameter > 2 * _LEAST_RADIUS_BLURS * edges.blur
     contrast = np.abs(edges.outside - edges.inside)
@@ -255,32 +263,30 @@ def _points_on(edges: Edges) -> Floats:
     return np.reshape((frames[:, [CX, CY], None] + spokes).swapaxes(1, 2), (-1, 2))
 
 
+@lru_cache
 def _nearest_curve(curve: float) -> int:
     return int(np.abs(_CURVES - curve).argmin())
 
 
 def _mean_quantile(values: Floats, chances: Floats, levels: tuple[float, float]) -> float:
     """The mean of the quantiles between two levels. Unlike one quantile, it never jumps."""
-    order = np.argsort(values)
-    shares = np.diff(np.cumsum(chances[order]).clip(*levels), prepend=levels[0])
-    return round(float(np.average(values[order], weights=shares)), 3)
+    order, (low, high) = values.argsort(), levels
+    upto = chances[order].cumsum()
+    shares = np.maximum(np.minimum(upto, high) - np.maximum(upto - chances[order], low), 0)
+    return round(float(values[order] @ shares) / (high - low), 3)
 
 
 def _falling(value: float, between: tuple[float, float]) -> float:
-    return float(np.interp(value, between, (1, 0)))
+    return min(max((between[1] - value) / (between[1] - between[0]), 0.0), 1.0)
 
 
-def _trust(samples: Profiles, edges: Edges) -> float:
+def _evenness(samples: Profiles) -> float:
     """From 0 to 1, how far these edges are the camera's work, which is the same in every direction."""
     leans = samples["lopsidedness"] / (np.abs(samples["outside"] - samples["inside"]) + 1e-12)
-    return _falling(median(leans.tolist() or [0]), _LOPSIDED) * _smoothness(edges)
+    return _falling(median(leans.tolist() or [0]), _LOPSIDED)
 
 
-def _smoothness(edges: Edges) -> float:
-    """0 if even the best edges are too ragged to show the camera at all, and at most 1."""
-    return _falling(median(np.sort(edges.residual)[:_FEWEST_SAMPLES].tolist() or [0]), _RAGGED)
-
-
+@lru_cache
 def _expected_curves(gamma: float | None) -> Floats:
     """The probability of each of `_CURVES`, before the picture is looked at."""
     odds = np.exp(-(((_CURVES - SRGB) / _OTHER_CURVES) ** 2) / 2)

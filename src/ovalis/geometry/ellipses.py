@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RotatedRect = tuple[Sequence[float], Sequence[float], float]
+_LOWEST = np.array([-np.inf, -np.inf, 0, 0, -np.inf])  # what each of the five must lie above
 _VOID_FOR_OTHER_SHAPES = {*MILLIMETRE_FIELDS, *(n for n, c in COLUMNS.items() if c.from_pixels)}
 _LENGTHS_IN_PIXELS = {name for name, column in COLUMNS.items() if column.unit == "px"}
 
@@ -56,9 +57,9 @@ class Ellipses:
         if table.size and table.shape[1:] != (5,):
             raise OvalisError(f"Ellipses need shape (N, 5): cx, cy, a, b, theta; got {table.shape}")
         table = table.reshape(-1, 5)
-        bad = ~np.isfinite(table).all(axis=1) | (table[:, 2:4] <= 0).any(axis=1)
-        if bad.any():
-            row = int(bad.argmax())
+        sound = (table > _LOWEST) & (table < np.inf)
+        if not sound.all():
+            row = int(sound.all(axis=1).argmin())
             raise OvalisError(
                 f"Row {row} is no ellipse: {table[row].tolist()}. "
                 "All five numbers must be finite and both semi-axes above 0."
@@ -209,14 +210,14 @@ class Ellipses:
         parts = list(parts)
         parts = [part for part in parts if len(part)] or parts[:1] or [Ellipses()]
         shared = [name for name in parts[0].columns if all(name in p.columns for p in parts)]
-        joined = Ellipses(
+        joined = parts[0]._copy_with(
             np.concatenate([part.params for part in parts]),
             np.concatenate([part.score for part in parts]),
             np.concatenate([part.label for part in parts]),
             {name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
         )
-        if all(part.origin is parts[0].origin for part in parts):
-            joined.origin = parts[0].origin
+        if any(part.origin is not joined.origin for part in parts):
+            joined.origin = None
         if "object" not in shared:
             return joined
         results = result_numbers([part.params for part in parts], [part.origin for part in parts])

@@ -17,9 +17,9 @@ TRANSPOSE = np.array([[0.0, 1, 0], [1, 0, 0]])
 
 def normalise(params: Floats) -> Floats:
     """The same ellipses with a >= b and theta in [-pi/2, pi/2)."""
-    cx, cy, a, b, theta = params.T
-    if ((a >= b) & (np.abs(theta) < np.pi / 2)).all():
+    if ((params[:, 2] >= params[:, 3]) & (np.abs(params[:, 4]) < np.pi / 2)).all():
         return params
+    cx, cy, a, b, theta = params.T
     theta = np.where(a < b, theta + np.pi / 2, theta)
     outside = (theta < -np.pi / 2) | (theta >= np.pi / 2)
     theta = np.where(outside, (theta + np.pi / 2) % np.pi - np.pi / 2, theta)
@@ -72,8 +72,8 @@ def resize_affine(scale_x: float, scale_y: float) -> Floats:
 
 def half_sides(params: Floats) -> Floats:
     """(N, 2) half width and half height of the tight upright boxes."""
-    xx, _, yy = covariance_terms(params)
-    return np.sqrt(np.stack([xx, yy], axis=1))
+    axes, theta = params[:, 2:4], params[:, 4:]
+    return np.hypot(axes * np.cos(theta), axes[:, ::-1] * np.sin(theta))
 
 
 def mahalanobis(params: Floats, points: Array) -> Floats:

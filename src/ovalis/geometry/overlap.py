@@ -13,6 +13,7 @@ from ovalis.jit import Indices, Matrix, Vector, kernel, loop
 _ANGLES = (np.arange(64) + 0.5) * np.pi / 64
 _NODES = np.cos(_ANGLES)
 _WEIGHTS = np.sin(_ANGLES) * np.pi / 64
+_USUAL_NEIGHBOURS = 16  # of an ellipse; with more, they are listed a second time
 _Pairs = Annotated[Ints, np.intp, 2]
 
 
@@ -39,7 +40,7 @@ def pixel_grid_iou(first: Floats, second: Floats) -> float:
 def overlapping_pairs(first: Floats, second: Floats) -> tuple[Ints, Ints, Floats]:
     """Rows of `first`, rows of `second` and IoU of every pair that overlaps at all."""
     i, j = neighbours(first, second)
-    other_j, other_i = neighbours(second, first)
+    other_j, other_i = (i, j) if first is second else neighbours(second, first)
     # Each pair is taken from the search round its larger member.
     mine, theirs = first[i, 2] >= second[j, 2], second[other_j, 2] > first[other_i, 2]
     i, j = np.concatenate([i[mine], other_i[theirs]]), np.concatenate([j[mine], other_j[theirs]])
@@ -63,28 +64,27 @@ def suppress(params: Floats, score: Floats, max_iou: float) -> Ints:
 
 
 def _table(params: Floats) -> Floats:
-    # One memory layout, so that each kernel is compiled once.
-    return np.array(params, np.float64, order="C")
+    return np.ascontiguousarray(params, np.float64)
 
 
 def _windows(params: Floats, sorted_x: Floats) -> tuple[Ints, Ints]:
     """The span of `sorted_x` in which an ellipse no longer than each of these can touch it."""
     reach = 2 * params[:, 2]
     return (
-        np.searchsorted(sorted_x, params[:, 0] - reach),
-        np.searchsorted(sorted_x, params[:, 0] + reach, side="right"),
+        sorted_x.searchsorted(params[:, 0] - reach),
+        sorted_x.searchsorted(params[:, 0] + reach, side="right"),
     )
 
 
 def neighbours(first: Floats, second: Floats) -> tuple[Ints, Ints]:
     """Pairs of rows that may overlap, among them all where the `second` one is no longer."""
-    by_x = np.argsort(second[:, 0], kind="stable")
+    by_x = second[:, 0].argsort(kind="stable")
     table, others = _table(first), _table(second[by_x])
     start, stop = _windows(table, others[:, 0])
-    count = _list_neighbours(table, others, start, stop, np.empty((0, 2), np.intp))
-    pairs = np.empty((count, 2), np.intp)
-    _list_neighbours(table, others, start, stop, pairs)
-    return pairs[:, 0], by_x[pairs[:, 1]]
+    pairs = np.empty((_USUAL_NEIGHBOURS * len(table), 2), np.intp)
+    while (count := _list_neighbours(table, others, start, stop, pairs)) > len(pairs):
+        pairs = np.empty((count, 2), np.intp)
+    return pairs[:count, 0], by_x[pairs[:count, 1]]
 
 
 @loop

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +14,8 @@ _ASSUMED_SPREAD = 0.025  # of a group with too few members to show its own
 _CUT_SLACK = 0.15  # how far off the size of an outline that the border cuts may be
 
 
-class _Group(NamedTuple):
-    members: int
-    total: float
-    squares: float
-    bins: int
+_Group = tuple[int, float, float, int]
+"""The members, their mean, their sum of squares about it, and the bins."""
 
 
 def group_sizes(diameters: Floats) -> Ints:
@@ -29,16 +25,22 @@ def group_sizes(diameters: Floats) -> Ints:
     """
     sizes = np.log(diameters)
     _, bins, counts = np.unique(sizes // _BIN, return_inverse=True, return_counts=True)
-    sums = counts.tolist(), np.bincount(bins, sizes).tolist(), np.bincount(bins, sizes**2).tolist()
-    groups = [_Group(*own, bins=1) for own in zip(*sums, strict=True)]
+    means = np.bincount(bins, sizes) / counts
+    scatters = np.bincount(bins, (sizes - means[bins]) ** 2)
+    groups = list(
+        zip(counts.tolist(), means.tolist(), scatters.tolist(), itertools.repeat(1), strict=False)
+    )
     costs = [_merging_cost(low, high) for low, high in itertools.pairwise(groups)]
     while costs and (least := min(costs)) < math.inf:
         k = costs.index(least)
-        groups[k] = _Group._make(map(sum, zip(groups[k], groups.pop(k + 1), strict=True)))
+        lows, low_mean, low_scatter, low_bins = groups[k]
+        highs, high_mean, high_scatter, high_bins = groups.pop(k + 1)
+        mean = (lows * low_mean + highs * high_mean) / (lows + highs)
+        groups[k] = lows + highs, mean, low_scatter + high_scatter + least, low_bins + high_bins
         del costs[k]
         for pair in range(max(0, k - 1), min(k + 1, len(costs))):
             costs[pair] = _merging_cost(groups[pair], groups[pair + 1])
-    return np.repeat(np.arange(len(groups)) + 1, [group.bins for group in groups])[bins]
+    return np.repeat(np.arange(len(groups)) + 1, [width for *_, width in groups])[bins]
 
 
 def size_classes(diameters: Floats, objects: Ints, cut: Bools) -> Ints:
@@ -56,12 +58,11 @@ def size_classes(diameters: Floats, objects: Ints, cut: Bools) -> Ints:
 
 
 def _merging_cost(low: _Group, high: _Group) -> float:
-    """Ward's cost, or infinity where the two are distinct sizes."""
-    members = low.members + high.members
-    gap = high.total / high.members - low.total / low.members
-    scatter = sum(group.squares - group.total**2 / group.members for group in (low, high))
+    """Ward's cost, which is the growth of the sum of squares, or infinity where the two are distinct sizes."""
+    (lows, low_mean, low_scatter, _), (highs, high_mean, high_scatter, _) = low, high
+    gap = high_mean - low_mean
     # Two imagined members keep a handful of objects from seeming more exact than they are.
-    variance = (scatter + 2 * _ASSUMED_SPREAD**2) / members
+    variance = (low_scatter + high_scatter + 2 * _ASSUMED_SPREAD**2) / (lows + highs)
     if gap > _SEPARATION * math.sqrt(max(variance, _LEAST_SPREAD**2)):
         return math.inf
-    return gap**2 * low.members * high.members / members
+    return gap**2 * lows * highs / (lows + highs)

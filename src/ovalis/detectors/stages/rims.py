@@ -72,18 +72,19 @@ def steady_rims(picture: Picture, found: Ellipses, threshold: float, add_rims: b
     sure = _moved_to_edges(picture, sure, radii, np.append(edges.signs, 0)[taken])
     sure = _with_common_size(picture, sure, outermost)
     if add_rims:
-        new = ~np.isin(np.arange(len(edges.radii)), taken)
+        new = _all_but(taken[taken >= 0], len(edges.radii))
         new &= (edges.radii < outer_radii[edges.objects]) & anchors.fitted[edges.objects]
         rings = _other_side_of_rings(picture, sure, edges.profiles[owner])
         added = _new_rims(picture, anchors[edges.objects[new]], edges.radii[new], edges.signs[new])
         sure = _without_repeats(Ellipses.concatenate([sure, added]))
-        sure = Ellipses.concatenate([sure, _apart_from(rings, sure, _RING_SAME_IOU)])
+        if len(rings):
+            sure = Ellipses.concatenate([sure, _apart_from(rings, sure, _RING_SAME_IOU)])
     return Ellipses.concatenate([sure, _apart_from(doubtful, sure, SAME_EDGE_IOU)])
 
 
 def _best_rim_of_each(rims: Ellipses, owner: Ints) -> Ellipses:
     """For each object, the rim whose edge is seen best, with the best score of any of its rims."""
-    order = np.lexsort((-rims.score, -np.nan_to_num(rims.coverage), owner))
+    order = np.lexsort((-rims.score, -np.fmax(rims.coverage, 0), owner))
     first = np.unique(owner[order], return_index=True)[1]
     return rims[order[first]].with_columns(score=np.maximum.reduceat(rims.score[order], first))
 
@@ -111,8 +112,6 @@ def _settled_at(picture: Picture, rows: Ellipses, radii: Floats, signs: Floats) 
 
 def _fitted_in_place(picture: Picture, guesses: Ellipses) -> Ellipses:
     """The guesses fitted. A fit that leaves for another edge is undone."""
-    if not len(guesses):
-        return guesses.with_columns(**_NOT_FITTED)
     fitted = picture.fit(guesses)
     stayed = fitted.fitted & _lies_at(fitted, guesses.diameter / 2)
     quality = {name: np.where(stayed, values, np.nan) for name, values in fitted.columns.items()}
@@ -132,9 +131,10 @@ def _moved_to_edges(picture: Picture, rims: Ellipses, radii: Floats, signs: Floa
     # A second fit to the same ragged edge would be no steadier than the first.
     ragged = ~(before.residual < _RAGGED_PX) & _lies_at(before, settled.diameter / 2)
     refitted, unfitted = moved & ~ragged, moved & ragged
-    again = _fitted_in_place(picture, settled[refitted])
-    no_worse = again.fitted | ~_clean(before[refitted])
-    rims = _replaced(rims, rows[refitted][no_worse], again[no_worse])
+    if refitted.any():
+        again = _fitted_in_place(picture, settled[refitted])
+        no_worse = again.fitted | ~_clean(before)[refitted]
+        rims = _replaced(rims, rows[refitted][no_worse], again[no_worse])
     return _replaced(rims, rows[unfitted], settled[unfitted].with_columns(**_NOT_FITTED))
 
 
@@ -142,6 +142,8 @@ def _with_common_size(picture: Picture, rims: Ellipses, outermost: Ints) -> Elli
     """The same rows, with stray outermost ones on the edge that most objects have."""
     movable = (~_clean(rims) & _whole(picture, rims))[outermost]
     rows, edges = to_common_size(picture.grey, rims.params[outermost], movable)
+    if not len(rows):
+        return rims
     strays = rims[outermost[rows]]
     guesses = Ellipses(edges, strays.score, strays.label)
     return _replaced(rims, outermost[rows], _fitted_in_place(picture, guesses))
@@ -153,6 +155,10 @@ def _replaced(rims: Ellipses, rows: Ints, new: Ellipses) -> Ellipses:
     order = np.arange(len(rims))
     order[rows] = len(rims) + np.arange(len(rows))
     return Ellipses.concatenate([rims, new])[order]
+
+
+def _all_but(rows: Ints, count: int) -> Bools:
+    return np.asarray(np.bincount(rows, minlength=count) == 0)
 
 
 def _whole(picture: Picture, rims: Ellipses) -> Bools:
@@ -179,7 +185,10 @@ def _flawless(rims: Ellipses) -> Bools:
 
 def _other_side_of_rings(picture: Picture, rims: Ellipses, profiles: Array) -> Ellipses:
     """For each rim of a thin and exact ring, its other one. Each rim has its object's profile."""
-    rims, profiles = rims[_flawless(rims)], profiles[_flawless(rims)]
+    flawless = _flawless(rims)
+    rims, profiles = rims[flawless], profiles[flawless]
+    if not len(rims):
+        return rims
     radius, radii = rims.diameter / 2, to_radii(np.arange(profiles.shape[1]))
     bins = to_bins(radius).round().astype(int).clip(0, len(radii) - 1)
     signs = -np.sign(profiles[np.arange(len(rims)), bins])
@@ -206,7 +215,7 @@ def _without_repeats(rims: Ellipses) -> Ellipses:
     kept, dropped = np.where(merit[first] >= merit[second], (first, second), (second, first))
     score = rims.score.copy()
     np.maximum.at(score, kept, rims.score[dropped])
-    return rims.with_columns(score=score)[~np.isin(np.arange(len(rims)), dropped)]
+    return rims.with_columns(score=score)[_all_but(dropped, len(rims))]
 
 
 def _apart_from(rows: Ellipses, others: Ellipses, most_iou: float) -> Ellipses:
@@ -214,4 +223,4 @@ def _apart_from(rows: Ellipses, others: Ellipses, most_iou: float) -> Ellipses:
     if not len(rows):
         return rows
     row, _, overlap = overlapping_pairs(rows.params, others.params)
-    return rows[~np.isin(np.arange(len(rows)), row[overlap > most_iou])]
+    return rows[_all_but(row[overlap > most_iou], len(rows))]

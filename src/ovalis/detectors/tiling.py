@@ -10,6 +10,8 @@ from ovalis.detectors.candidates import Candidates, Predict, join
 from ovalis.pixels import MID_GREY, to_rgba
 
 TILE = 1408
+"""A tile has about the area of a square of this side in pixels, or less."""
+_LONGEST_SIDE = 2 * TILE
 _MARGIN = 96  # more than the longest object at one scale reaches from its centre
 _SLACK = 8  # two tiles may disagree a little on which side of their seam a centre lies
 
@@ -17,7 +19,8 @@ _SLACK = 8  # two tiles may disagree a little on which side of their seam a cent
 def predict_tiled(predict: Predict, pixels: Pixels, floor: float, multiple: int) -> Candidates:
     """Each tile answers for its own part and sees a margin round it."""
     parts = []
-    spans = [_spans(side, multiple) for side in pixels.shape[:2]]
+    sides = pixels.shape[:2]
+    spans = [_spans(*own, multiple) for own in zip(sides, _grid(*sides), strict=True)]
     for (top, bottom), (left, right) in itertools.product(*spans):
         x, y = max(0, left - _MARGIN), max(0, top - _MARGIN)
         tile = _padded(pixels[y : bottom + _MARGIN, x : right + _MARGIN], multiple)
@@ -42,7 +45,22 @@ def _padded(pixels: Pixels, multiple: int) -> Pixels:
     return tile
 
 
-def _spans(side: int, multiple: int) -> list[tuple[int, int]]:
-    count = max(1, math.ceil((side - 2 * _MARGIN) / (TILE - 2 * _MARGIN)))
+def _grid(height: int, width: int) -> tuple[int, int]:
+    """The numbers of rows and columns of tiles that spend the least on margins."""
+
+    def with_margins(side: int, count: int) -> int:
+        return side + 2 * _MARGIN * (count - 1)
+
+    def fewest(side: int, longest: float) -> int:
+        return max(1, math.ceil((side - 2 * _MARGIN) / (longest - 2 * _MARGIN)))
+
+    grids = [
+        (fewest(height, TILE**2 * columns / with_margins(width, columns)), columns)
+        for columns in range(fewest(width, _LONGEST_SIDE), fewest(width, TILE) + 1)
+    ]
+    return min(grids, key=lambda grid: with_margins(height, grid[0]) * with_margins(width, grid[1]))
+
+
+def _spans(side: int, count: int, multiple: int) -> list[tuple[int, int]]:
     step = math.ceil(side / count / multiple) * multiple
     return [(start, min(side, start + step)) for start in range(0, side, step)]

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ovalis.arrays import Array, Floats, Pixels
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.runtime import Network
 from ovalis.errors import OvalisError
-from ovalis.jit import Indices, Matrix32, Vector, loop
+from ovalis.jit import Indices, Matrix32, Vector, kernel, loop
 from ovalis.pixels import MID_GREY
 
 PATCH_NETWORK_FILE = "patches.onnx"
@@ -134,11 +134,11 @@ def _cut(
             if places[2, k]:
                 right, down = places[0, k] & 63, places[1, k] & 63
                 at = np.uint64(((places[1, k] >> 6) * width + (places[0, k] >> 6)) * channels)
-                for channel in range(3):
-                    upper = (64 - right) * level[at] + right * level[at + beside]
-                    lower = (64 - right) * level[at + below] + right * level[at + below + beside]
-                    values[4 * k + channel] = (64 - down) * upper + down * lower
-                    at += next_channel
+                values[4 * k] = _between(level, at, beside, below, right, down)
+                at += next_channel
+                values[4 * k + 1] = _between(level, at, beside, below, right, down)
+                at += next_channel
+                values[4 * k + 2] = _between(level, at, beside, below, right, down)
         total = squares = count = np.float32(0)
         for k in range(_AREA * 4):
             value = np.float32(values[k]) * np.float32(1 / 4096) - np.float32(MID_GREY)
@@ -157,3 +157,11 @@ def _cut(
             shown = np.int32(offset + slope * np.float32(values[k]))
             clipped = 0 if shown < 0 else 255 if shown > 255 else shown
             patches[row, k] = clipped if values[k] >= 0 else MID_GREY
+
+
+@kernel
+def _between(level: Pixels, at: Any, beside: Any, below: Any, right: int, down: int) -> Any:
+    """4,096 times the value that lies so many 64ths of a pixel from the one at `at`."""
+    upper = (64 - right) * level[at] + right * level[at + beside]
+    lower = (64 - right) * level[at + below] + right * level[at + below + beside]
+    return (64 - down) * upper + down * lower

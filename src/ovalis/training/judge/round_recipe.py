@@ -34,9 +34,9 @@ _SORTS: list[Renderer] = [
     render_cutouts,
     render_tabletop,
 ]
-_SCENE_SHARE = 0.22  # of each sort of scene, beside the shares in `PHOTO_SETS`
+_SCENE_SHARE = 0.17  # of each sort of scene, beside the shares in `PHOTO_SETS`
 _SCENE_SIDES = (256, 448)  # px
-_SCENES = 2500  # of each sort
+_SCENES = 1800  # of each sort
 _VIEWS = 300  # of each set of photographs
 _ZOOM = (0.55, 3.0)
 _TILE_ZOOM = (1.0, 4.0)

@@ -100,6 +100,17 @@ def test_slips_with_a_target_are_named(tmp_path, find_round):
         calibrate(staggered, (6, 9), 12, find_round, pattern="checkerboard")
 
 
+@pytest.mark.parametrize("step", [2, 3])
+def test_corners_several_squares_apart_are_refused(tmp_path, find_round, monkeypatch, step):
+    board = printed(tmp_path, "checkerboard", (10, 7), Camera(560, 460, px_per_mm=3.5))
+    every = cv2.findChessboardCorners(board, (10, 7))[1].reshape(7, 10, 1, 2)
+    sparse = every[::step, ::step][:3, :4].reshape(-1, 1, 2).copy()
+    # As OpenCV answers on some photographs, when it is asked for too small a board.
+    monkeypatch.setattr(cv2, "findChessboardCorners", lambda *_: (True, sparse))
+    with pytest.raises(OvalisError, match="no checkerboard of 4x3"):
+        calibrate(board, (4, 3), 12, find_round, pattern="checkerboard")
+
+
 def test_a_place_maps_back_to_its_pixel_even_far_outside(grid_picture):
     calibration = calibrate(grid_picture, (11, 9), 12)
     circles = [

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ovalis.api import Detector
-from ovalis.arrays import Floats, Pixels
+from ovalis.arrays import Array, Floats, Pixels
 from ovalis.errors import OvalisError
 from ovalis.gauging.calibration import Calibration, project, undistort
 from ovalis.geometry import Ellipses
@@ -33,6 +33,8 @@ _MOST_OVAL = (
 )
 _CORNER_PX = 0.01  # the radius of the outline that stands for a checkerboard's corner
 _CORNER_WINDOW = 0.3  # of a square, to each side of a corner
+_INSIDE_SQUARE = 0.5  # of the way from its middle to each corner, where its shade is read
+_EVEN_SQUARES = 0.8  # of all, which must have one shade; glare may spoil the rest
 _MOST_OVAL_REFERENCE = 1.01  # a tilt of 8 degrees
 _LARGEST_BESIDE_REFERENCE = 0.4  # of its diameter; such things are taken for dust
 _WORST_REFERENCE_ERROR = 0.003  # of its diameter, as a standard error
@@ -157,7 +159,7 @@ def _corners(pixels: Pixels, grid: tuple[int, int]) -> tuple[Ellipses, tuple[int
     for columns, rows in (grid, (grid[0] - 1, grid[1] - 1)):
         if min(columns, rows) > 2:
             found, corners = cv2.findChessboardCorners(grey, (columns, rows))
-            if found:
+            if found and _are_neighbours(grey, corners.reshape(rows, columns, 2)):
                 break
     else:
         raise OvalisError(f"no checkerboard of {grid[0]}x{grid[1]} inner corners is in view")
@@ -169,6 +171,19 @@ def _corners(pixels: Pixels, grid: tuple[int, int]) -> tuple[Ellipses, tuple[int
     table = upright(np.arange(len(points)).reshape(rows, columns), points, columns)
     circles = np.column_stack([points, np.tile([_CORNER_PX, _CORNER_PX, 0], (len(points), 1))])
     return Ellipses(circles[table.ravel()]), (columns, rows)
+
+
+def _are_neighbours(grey: Pixels, corners: Array) -> bool:
+    """Whether each cell of (rows, columns, 2) corners is one square.
+
+    Asked for too small a board, OpenCV may return corners that lie several squares apart.
+    """
+    quads = np.array([corners[:-1, :-1], corners[:-1, 1:], corners[1:, :-1], corners[1:, 1:]])
+    inside = quads.mean(axis=0) + _INSIDE_SQUARE * (quads - quads.mean(axis=0))
+    x, y = np.moveaxis(inside.round().astype(int), -1, 0)
+    shades = grey[y, x].astype(float)
+    steps = np.abs(np.diff(np.median(shades, axis=0), axis=1))
+    return bool(np.mean(np.ptp(shades, axis=0)[:, 1:] < steps / 2) > _EVEN_SQUARES)
 
 
 def fit_calibration(

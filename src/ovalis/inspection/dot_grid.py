@@ -36,9 +36,10 @@ def order_grid(dots: Ellipses, columns: int, rows: int, staggered: bool = False)
         if table is not None:
             return dots[table.ravel()]
     kind = "staggered grid" if staggered else "grid"
+    swapped = staggered and largest == columns * rows
     raise OvalisError(
         f"no {kind} of exactly {columns}x{rows} dots is in view; "
-        f"the largest regular patch has {largest}"
+        f"the largest regular patch has {largest}" + f". Is it {rows}x{columns}?" * swapped
     )
 
 

@@ -158,7 +158,7 @@ def make_draft(
             if depths.any() and shows_turn:
                 rough = with_rough_stretches(trial, depths, float(np.median(pictures[0].pixel)))
                 pictures = _readings(scenes, rough, _STRICTNESS)
-            spec, middle = _finished(base, pictures, parts, detector, filters.get("region"))
+            spec, middle = _finished(base, pictures, parts, detector, filters.get("region"), looks)
             checks = _readings(scenes[: parts + 2], spec, 0.0)
             if not any(reasons := trials.why_failing(checks, pictures[0], middle)):
                 spec = _with_looks(spec, [*looks.values(), *watched], middle)
@@ -207,6 +207,7 @@ def _finished(
     parts: int,
     detector: Detector,
     region: RegionsLike,
+    looks: dict[int, LookSpec],
 ) -> tuple[Spec, complex]:
     """The spec with its limits, and its origin: the middle of its holes in the first picture."""
     observed = Observed.of(pictures)
@@ -218,6 +219,7 @@ def _finished(
     area = _area(pictures[0].scene, region) if region is not None or len(ignore) else None
     coverage = np.maximum(observed.coverage, observed.clean).min() - _COVERAGE_MARGIN
     position = tolerances.position_tolerance(observed.only(slice(None), slots.is_hole), parts)
+    has_look = np.isin(slots.hole, list(looks))
     spec = Spec(
         **base.model_dump(include={"unit", "mm_per_px", "gamma"}),
         camera=base.camera if _tone_is_doubtful(pictures[0]) else None,
@@ -225,7 +227,7 @@ def _finished(
         min_coverage=min(round(float(coverage), 2), base.min_coverage),
         ignore=rounded(ignore, pixel),
         area=None if area is None else rounded(area - (middle.real, middle.imag), pixel),
-        holes=tolerances.draft_holes(observed, parts, slots, places - middle, position),
+        holes=tolerances.draft_holes(observed, parts, slots, places - middle, position, has_look),
     )
     return spec, complex(middle)
 

@@ -31,6 +31,7 @@ _LARGEST_DUST_PX = 12
 _DUST_SHARE = 0.4
 _OPPOSITE_DUST_SHARE = 0.6  # for a speck that is bright where holes are dark, or the reverse
 _FAINT = 0.7  # of the holes' contrast
+_STAIN = 0.25  # of the holes' contrast; a fainter speck is no hole, even of their size
 _PINHOLE_CONTRAST = 0.85  # of the holes'; no dust is as bright as a backlight
 _SMALLEST_PINHOLE_PX = 5
 
@@ -168,6 +169,7 @@ def _is_dust(scene: Scene, rows: Ints, holes: Ints) -> Bools:
     pinhole = ~opposite & (own > 0) & (strength > _PINHOLE_CONTRAST) & (size > _SMALLEST_PINHOLE_PX)
     unlike = (share < _DUST_SHARE) | (strength < _FAINT) | ~scene.found.fitted[rows]
     small = (size < _LARGEST_DUST_PX) & unlike & ~pinhole & (share < 1 / np.exp(SAME_HOLE))
+    small |= (size < _LARGEST_DUST_PX) & (strength < _STAIN)
     return np.asarray(small | (opposite & (share < _OPPOSITE_DUST_SHARE)))
 
 

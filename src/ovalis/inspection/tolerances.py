@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ovalis.arrays import Array, Floats, Ints
+from ovalis.arrays import Array, Bools, Floats, Ints
 from ovalis.inspection.faults import STANDARD_ERRORS
 from ovalis.inspection.readings import Readings
 from ovalis.inspection.slots import Slots
@@ -28,6 +28,7 @@ _OPEN_MARGIN = 0.06  # of the bore
 _CLOSED_GROWTH = 1.1  # a factor on what does not look open in a good hole
 _CONTRAST_MARGIN = 0.6  # a factor
 _RANGE_MARGIN = 0.75  # of the range of a reading over the pictures, added to its worst
+_RANGE_MARGIN_WITH_LOOK = 1.5  # such a hole reads erratically, and its look shows what this hides
 _CAPABLE_DEVIATIONS = 4  # standard deviations to a limit, which is a Cpk of 1.33
 
 # How much looser than its own a hole's limits may become, so that it can share an entry.
@@ -90,11 +91,6 @@ class Observed(NamedTuple):
         return Observed(*(field[pictures][:, slots] for field in self))
 
 
-def _upper(values: Floats) -> Floats:
-    """For each slot, a little above the most that any picture showed."""
-    return np.asarray(values.max(axis=0) + _RANGE_MARGIN * np.ptp(values, axis=0))
-
-
 def _capable(values: Floats, parts: int) -> float:
     """The half width that several parts' spread needs. Each part is one of the first `parts` rows."""
     return _CAPABLE_DEVIATIONS * float(values[:parts].std(ddof=1)) if parts > 1 else 0.0
@@ -120,13 +116,13 @@ def rounded(length: Any, pixel: float) -> Any:
 
 
 def draft_holes(
-    observed: Observed, parts: int, slots: Slots, places: Array, position: float
+    observed: Observed, parts: int, slots: Slots, places: Array, position: float, has_look: Bools
 ) -> list[HoleSpec]:
     """An entry for each kind of hole, from a spec with one for each.
 
     `places` are the slots', and `position` is the spec's tolerance on them.
     """
-    own, plain = _own_limits(observed, parts), slots.is_plain
+    own, plain = _own_limits(observed, parts, has_look), slots.is_plain
     objects = np.split(np.arange(len(places)), np.flatnonzero(slots.is_hole)[1:])
     kinds: dict[object, list[list[Ints]]] = {}
     for rims in sorted(objects, key=lambda rims: float(own.diameter[rims[0]])):
@@ -182,22 +178,27 @@ class _Limits(NamedTuple):
     pixel: Floats
 
 
-def _own_limits(observed: Observed, parts: int) -> _Limits:
+def _own_limits(observed: Observed, parts: int, has_look: Bools) -> _Limits:
+    range_margin = np.where(has_look, _RANGE_MARGIN_WITH_LOOK, _RANGE_MARGIN)
+
+    def upper(values: Floats) -> Floats:
+        return np.asarray(values.max(axis=0) + range_margin * np.ptp(values, axis=0))
+
     pixel, diameter = observed.pixel.mean(axis=0), observed.diameter.mean(axis=0)
     worst = np.abs(observed.diameter - diameter) + STANDARD_ERRORS * observed.error
     copies = observed.diameter[[0, *range(parts, len(worst))]]
-    closed = _upper(1 - observed.open_share) * _CLOSED_GROWTH + _OPEN_MARGIN
+    closed = upper(1 - observed.open_share) * _CLOSED_GROWTH + _OPEN_MARGIN
     margin = np.where(observed.clean.min(axis=0) > _CLEAN, _DIAMETER_MARGIN, _ROUGH_DIAMETER_MARGIN)
     return _Limits(
         diameter,
-        worst.max(axis=0) + _RANGE_MARGIN * np.ptp(copies, axis=0) + margin * pixel,
-        _upper(observed.roundness) + _ROUNDNESS_MARGIN * pixel,
-        _upper(observed.burr) + _FLAW_MARGIN * pixel,
-        _upper(observed.chip) + _FLAW_MARGIN * pixel,
-        _upper(observed.gap) + _LEAST_POSITION * pixel,
-        np.maximum(_upper(observed.streak) + _CRACK_MARGIN, CRACK),
+        worst.max(axis=0) + range_margin * np.ptp(copies, axis=0) + margin * pixel,
+        upper(observed.roundness) + _ROUNDNESS_MARGIN * pixel,
+        upper(observed.burr) + _FLAW_MARGIN * pixel,
+        upper(observed.chip) + _FLAW_MARGIN * pixel,
+        upper(observed.gap) + _LEAST_POSITION * pixel,
+        np.maximum(upper(observed.streak) + _CRACK_MARGIN, CRACK),
         (1 - closed).clip(0),
-        (-_upper(-observed.contrast_share) * _CONTRAST_MARGIN).clip(0, MIN_CONTRAST),
+        (-upper(-observed.contrast_share) * _CONTRAST_MARGIN).clip(0, MIN_CONTRAST),
         observed.polarity[0],
         pixel,
     )

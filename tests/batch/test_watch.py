@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -19,7 +20,7 @@ from ovalis.batch.inspect import inspect_files
 from ovalis.io.live import noticing, settling
 from ovalis.io.live.looks import look_at
 from tests.live import SPEC, encoded, picture, running, until, write_video
-from tests.pictures import read_rows
+from tests.pictures import THREE_HOLES, plate, read_rows
 
 
 class Line:
@@ -164,6 +165,14 @@ def test_a_reused_name_is_taken_again_even_with_the_same_size_and_time(line, any
             (line.folder / ".next").replace(line.folder / "latest.bmp")
             line.wait_for(count)
     assert [count for _, count in line.taken()] == list("121")
+
+
+def test_a_longer_picture_that_begins_alike_is_new(line):
+    with line.watch():
+        for count, holes in enumerate([2, 3], 1):  # the third hole is in the last rows
+            line.drop("a.jpg", cv2.imencode(".jpg", plate(THREE_HOLES[:holes], noise=0))[1])
+            line.wait_for(count)
+    assert line.taken() == [("a.jpg", "2"), ("a.jpg", "3")]
 
 
 def test_a_stack_that_grows_gives_each_page_once(line):

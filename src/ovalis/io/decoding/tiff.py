@@ -11,7 +11,6 @@ from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC, TiffFile, TiffPage
 from ovalis.arrays import Array
 from ovalis.io.decoding.pages import (
     ORIENTATION_TAG,
-    TIFF_BYTE_ORDERS,
     UnfitImageError,
     check_size,
     upright,
@@ -63,16 +62,17 @@ class TiffPages:
         return _converted_by_pillow(file, place.index)
 
 
-def looks_unfinished(file: BinaryIO) -> bool:
-    """Whether a TIFF's last page lacks strips or the values of tags, which decoding passes over."""
-    file.seek(0)
-    if file.read(2) not in TIFF_BYTE_ORDERS:
-        return False
+def last_page_state(file: BinaryIO) -> tuple[int, bool]:
+    """Where its link to a next page is, and whether it lacks strips or the values of tags.
+
+    Decoding passes over such gaps, which a writer leaves until its last step.
+    """
     with _open(file) as tiff:
         page = tiff.pages.get(len(tiff.pages) - 1).aspage()
         tiff.filehandle.seek(page.offset)
         (tags,) = struct.unpack(tiff.tiff.tagnoformat, tiff.filehandle.read(tiff.tiff.tagnosize))
-        return len(page.tags) < tags or not all(page.databytecounts)
+        is_unfinished = len(page.tags) < tags or not all(page.databytecounts)
+        return tiff.pages.next_page_offset or 0, is_unfinished
 
 
 def _open(file: BinaryIO) -> TiffFile:

@@ -15,7 +15,7 @@ PRAGMA locking_mode = EXCLUSIVE;  -- with it, the write-ahead log also works on 
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 CREATE TABLE IF NOT EXISTS arrivals (
-    number INTEGER PRIMARY KEY, name BLOB, origin TEXT, digest BLOB, sample BLOB, size INTEGER,
+    number INTEGER PRIMARY KEY, name BLOB, origin TEXT, digest BLOB, link INTEGER, size INTEGER,
     written REAL, fault BLOB, grown_from INTEGER, good_pages INTEGER
 );
 CREATE INDEX IF NOT EXISTS by_origin ON arrivals (origin);
@@ -32,7 +32,8 @@ class Arrival(NamedTuple):
     origin: str
     """What a file keeps when it is renamed."""
     digest: bytes
-    sample: bytes
+    link: int
+    """Those of its `Look`."""
     size: int
     written: float
     """In seconds since 1970."""

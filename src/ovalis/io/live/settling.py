@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ovalis.io.folders import IMAGE_SUFFIXES, UNREAD_SUFFIXES
 from ovalis.io.live.ledger import Arrival, Ledger
-from ovalis.io.live.looks import Look, look_at, sample_of
+from ovalis.io.live.looks import Look, has_grown, look_at
 from ovalis.io.live.noticing import Events, Sweeps
 from ovalis.io.live.writers import has_writer
 
@@ -150,10 +150,12 @@ class Settler:
                 logging.getLogger("ovalis").warning(message, name)
             self._ledger.found_again(same.number, name, origin, stamp)
             return
-        grown_from = earlier.number if earlier and has_grown(self._root / name, earlier) else None
+        grown_from = None
+        if earlier and has_grown(self._root / name, earlier.size, earlier.digest, earlier.link):
+            grown_from = earlier.number
         if earlier and not (grown_from or earlier.fault):
             self._warn_of_reuse(name)
-        facts = look.digest, look.sample, status.st_size, status.st_mtime, look.fault
+        facts = look.digest, look.link, status.st_size, status.st_mtime, look.fault
         number = self._ledger.add(Arrival(None, name, origin, *facts, grown_from), stamp)
         room = _MOST_HELD_BYTES - sum(map(len, list(self.held.values())))
         if look.data and len(look.data) <= room and len(self.held) < _MOST_HELD_FILES:
@@ -174,16 +176,6 @@ class Settler:
         except OSError:
             return None
         return status if stat.S_ISREG(status.st_mode) else None
-
-
-def has_grown(path: Path, earlier: Arrival) -> bool:
-    """Whether a file is that arrival with more added, such as further pages."""
-    try:
-        with path.open("rb") as file:
-            is_longer = os.fstat(file.fileno()).st_size > earlier.size
-            return is_longer and sample_of(file, earlier.size) == earlier.sample
-    except OSError:
-        return False
 
 
 def _origin(status: os.stat_result) -> str:

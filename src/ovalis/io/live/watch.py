@@ -1,11 +1,12 @@
 """The frames of files as they arrive in folders."""
 
 import logging
+import math
 import os
 import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -17,8 +18,8 @@ from ovalis.io.feeds import Bookmark
 from ovalis.io.folders import absolute_paths, common_folder, is_video
 from ovalis.io.frames import Frame, FrameFeed, frames_of
 from ovalis.io.live.ledger import Arrival, Ledger
-from ovalis.io.live.looks import look_at
-from ovalis.io.live.settling import Settler, has_grown
+from ovalis.io.live.looks import has_grown, look_at
+from ovalis.io.live.settling import Settler
 
 _LAST_WORK_SECONDS = 3.0  # after a stop; Docker kills 10 s after asking
 _MOST_NAMES_SHOWN = 5
@@ -54,28 +55,33 @@ class Watch(FrameFeed):
 
             folders = ", ".join(map(str, self.folders))
             logging.getLogger("ovalis").info("Watching %s", folders)
-            number, after = self._start.files, self._start.page
-            number += not after
-            frames, deadline = None, float("inf")
-            while time.monotonic() < deadline:
-                if stop.is_set():
-                    deadline = min(deadline, time.monotonic() + _LAST_WORK_SECONDS)
-                if is_settled := settling.done():
-                    settling.result()
-                if number > ledger.count:
-                    if is_settled:
-                        break
-                    yield None
-                    continue
-                frames = frames or self._frames(
-                    ledger, number, after, settler.held.pop(number, None)
-                )
-                if frame := next(frames, None):
-                    yield frame
-                else:
-                    number, after, frames = number + 1, 0, None
+            untaken = yield from self._take(ledger, settler.held, settling, stop)
             settling.result()
-            self._count_waiting(ledger.count - number + 1, settler.unsettled)
+            self._count_waiting(untaken, settler.unsettled)
+
+    def _take(
+        self, ledger: Ledger, held: dict[int, bytes], settling: Future[None], stop: threading.Event
+    ) -> Generator[Frame | None, None, int]:
+        """Follow the ledger until it has ended or time is up. Returns how many arrivals are left."""
+        done = self._start.page
+        number = self._start.files if done else self._start.files + 1
+        frames, deadline = None, math.inf
+        while time.monotonic() < deadline:
+            if stop.is_set():
+                deadline = min(deadline, time.monotonic() + _LAST_WORK_SECONDS)
+            has_ended = settling.done()
+            # While a share is away, its files are not gone.
+            if number > ledger.count or not os.path.isdir(self.root):  # noqa: PTH112 (it never raises)
+                if has_ended:
+                    break
+                yield None
+                continue
+            frames = frames or self._frames(ledger, number, done, held.pop(number, None))
+            if frame := next(frames, None):
+                yield frame
+            else:
+                number, done, frames = number + 1, 0, None
+        return ledger.count - number + 1
 
     def bookmark(self, unit: Frame) -> Bookmark:
         """The frame's place in the ledger."""
@@ -90,17 +96,17 @@ class Watch(FrameFeed):
     ) -> Iterator[Frame]:
         """The frames of one arrival beyond the first `done`, and beyond those it has grown from."""
         arrival = ledger.arrival(number)
-        after = max(
-            done, _good_pages(ledger.arrival(arrival.grown_from)) if arrival.grown_from else 0
-        )
+        after = done
+        if arrival.grown_from:
+            after = max(done, _good_pages(ledger.arrival(arrival.grown_from)))
         written = datetime.fromtimestamp(max(arrival.written, 0), UTC)
         whole = Frame(self.root, arrival.name, ordinal=number, content=held, time=written)
         path = self.root / arrival.name
         if not held:
             look = look_at(path)
             if look.digest != arrival.digest:
-                if has_grown(path, arrival):  # it arrives again, and goes on from here
-                    ledger.set_good_pages(number, after)
+                if has_grown(path, arrival.size, arrival.digest, arrival.link):
+                    ledger.set_good_pages(number, after)  # it arrives again, and goes on from here
                     return
                 if done and arrival.good_pages is not None and done >= arrival.good_pages:
                     return  # all of it was done before the restart

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from ovalis.fitting.products import _add_product
+from ovalis.io.images import write_image
+from tests.pictures import THREE_HOLES, plate
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a loop is a kernel")
 
@@ -24,7 +26,7 @@ from ovalis.jit import Matrix, loop
 def total(table: Matrix, start: int) -> float:
     result = 0.0
     for row in range(start, len(table)):
-        result += scaled(table[row, 1]){}
+        result += scaled(table[row, -1]){}
     return result
 """
 PROGRAM = """
@@ -69,3 +71,12 @@ def test_a_loop_refuses_an_array_that_it_would_misread(wrong):
     right = np.ones((2, 2), np.float32)
     with pytest.raises(TypeError):
         _add_product(wrong, right, right.copy())
+
+
+def test_a_detection_imports_neither_numba_nor_scipy(tmp_path):
+    write_image(tmp_path / "plate.png", plate(THREE_HOLES))
+    program = "import sys, ovalis; print(ovalis.detect(sys.argv[1]).count, *sys.modules)"
+    count, *modules = subprocess.check_output(
+        [sys.executable, "-c", program, tmp_path / "plate.png"], text=True
+    ).split()
+    assert count == "3" and not {"numba", "scipy"} & set(modules)

@@ -77,3 +77,16 @@ def test_snap_from_a_point_inside(shape):
     snapped = snap(plate([shape]), shape[0] + 0.4 * shape[3], shape[1])
     assert snapped.params[0, :4] == pytest.approx(shape[:4], abs=0.06)
     assert not len(snap(plate([]), 50, 50))
+
+
+def test_a_circle_with_more_pixels_than_the_band_holds(rng):
+    truth = (700.3, 699.6, 680)
+    fit = ovalis.refine(plate([truth], size=(1400, 1400), blur=2.5), rough([truth], rng))
+    assert (fit.cx[0], fit.cy[0], fit.diameter[0] / 2) == pytest.approx(truth, abs=0.02)
+
+
+def test_a_fit_does_not_depend_on_the_one_before_it(rng):
+    truth = grid(5, 5, 60, rng.uniform(3, 24, 25))
+    image, start = plate(truth, size=(300, 300), noise=4), rough(truth, rng)
+    forward, backward = ovalis.refine(image, start), ovalis.refine(image, start[::-1])[::-1]
+    assert forward.residual.tolist() == backward.residual.tolist()

@@ -71,6 +71,7 @@ def main() -> None:
     # Ovalis spreads its own work over the cores, and reports bad files in its own words.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search for them is slow
     warnings.filterwarnings("ignore", module="PIL")
     for library in ("tifffile", "imagecodecs", "distributed.client"):
         logging.getLogger(library).disabled = True

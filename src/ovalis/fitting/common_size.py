@@ -4,6 +4,8 @@ A well or a tube seen aslant has a near and a far edge with different centres, s
 profile shows both. Here the other edge is sought round several centres.
 """
 
+from statistics import median
+
 import numpy as np
 
 from ovalis.arrays import Array, Bools, Floats, Ints
@@ -35,7 +37,7 @@ def to_common_size(grey: Array, params: Floats, movable: Bools) -> tuple[Ints, F
     if not len(strays) or len(common) < least:
         return strays[:0], params[:0]
 
-    usual_step = np.median(_step_at(grey, params[common]))
+    usual_step = median(_step_at(grey, params[common]).tolist())
     starts = np.tile(params[usual], (len(strays), len(_STARTS), 1))
     change = np.abs(np.exp(size[strays]) - np.exp(size[usual]))
     starts[..., :2] = params[strays, None, :2] + change[:, None, None] * _STARTS

@@ -19,6 +19,7 @@ LEAST_SEMI_AXIS = 0.7  # px; an outline that shrinks below this has collapsed
 MAD_TO_SIGMA = 1.48  # a normal distribution's standard deviation over its median absolute deviation
 # Abramowitz and Stegun, Handbook of Mathematical Functions, 26.2.19.
 _NORMAL_SERIES = (0.049867347, 0.0211410061, 0.0032776263, 0.0000380036, 0.0000488906, 0.000005383)
+_FEW_VALUES = 48  # up to which trying each one costs less than guessing wrongly which to skip
 _FARTHEST_Z = 7.0  # the tail beyond is under 1e-10
 
 
@@ -76,10 +77,11 @@ def median(values: Floats, count: int) -> float:
         known += values[k] == values[k]
     for candidate in range(count):
         value, below = values[candidate], 0
-        if (low < value) & (value <= high):
+        if (count <= _FEW_VALUES) | ((low < value) & (value <= high)):
             for k in range(count):
                 below += values[k] < value
-            low, high = (value, high) if 2 * below <= known else (low, value)
+            low = value if (2 * below <= known) & (value > low) else low
+            high = value if (2 * below > known) & (value < high) else high
     return low if known else 0.0
 
 

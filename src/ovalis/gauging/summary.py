@@ -4,8 +4,6 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ovalis.arrays import Pixels
 from ovalis.drawing import Colour, class_colour, draw
 from ovalis.geometry import Ellipses
@@ -32,7 +30,7 @@ def count_by_size(found: Ellipses) -> list[SizeClass]:
     in_mm = "diameter_mm" in objects.columns
     diameters, unit = (objects.diameter_mm, "mm") if in_mm else (objects.diameter, "px")
     classes = []
-    for number in np.unique(objects.size_class).tolist():
+    for number in sorted(set(objects.size_class.tolist())):
         own = diameters[objects.size_class == number].tolist()
         classes.append(
             SizeClass(number, len(own), statistics.median(own), min(own), max(own), unit)

@@ -107,7 +107,7 @@ class Ellipses:
     @property
     def count(self) -> int:
         """The number of objects: rims that share an `object` number count once."""
-        return len(np.unique(self.columns["object"])) if "object" in self.columns else len(self)
+        return len(set(self.columns["object"].tolist())) if "object" in self.columns else len(self)
 
     def __len__(self) -> int:
         return len(self.params)

@@ -48,7 +48,12 @@ def object_file(loop: Loop) -> bytes:
     loop.dispatcher.compile(kinds)
     compiled = loop.dispatcher.overloads[kinds]
     module = llvm.parse_assembly(str(_entry(compiled, loop.symbol, scalars.get(loop.signature[1]))))
-    module.link_in(compiled.library._final_module, preserve=True)
+    libraries = [compiled.library]
+    for library in libraries:
+        module.link_in(library._final_module, preserve=True)
+        libraries += [
+            own for own in dict.fromkeys(library._linking_libraries) if own not in libraries
+        ]
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != loop.symbol:
             value.linkage = "internal"

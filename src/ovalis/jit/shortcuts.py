@@ -1,7 +1,7 @@
 """Changes that make Numba only translate, and do that sooner. They are for `jit.compiler` alone.
 
-None alters what the code computes. A step that another release of Numba names otherwise is taken
-as usual, and compiling is only slower.
+None alters what the code computes. If one does not suit another release of Numba, it is left out
+or the loop fails to compile and runs as an ordinary kernel. Either is only slower.
 """
 
 import pkgutil
@@ -14,8 +14,7 @@ from typing import Any
 _SKIPPED = (
     # LLVM works once, on the whole loop.
     "codegen.JITCodeLibrary._optimize_functions",
-    "codegen.JITCodeLibrary._optimize_final_module",
-    "codegen.JITCodeLibrary._finalize_specific",
+    "codegen.JITCodeLibrary.finalize",
     "codegen.JITCPUCodegen.set_env",
     # A loop has no reference counts, closures or array expressions.
     "postproc.PostProcessor._insert_var_dels",
@@ -44,6 +43,7 @@ def take_shortcuts() -> None:
     _replace("types.functions.BaseFunction.get_call_type", _remembering_calls)
     _replace("lowering.Lower.lower_getitem", _direct_reading)
     _replace("lowering.Lower.lower_setitem", _direct_writing)
+    _replace("lowering.Lower.lower_expr", _direct_fields)
     _replace("compiler_machinery.PassManager._ENFORCING", lambda _: False)
 
 
@@ -121,3 +121,24 @@ def _direct_writing(usual: Callable[..., Any]) -> Callable[..., Any]:
         )
 
     return write
+
+
+def _direct_fields(usual: Callable[..., Any]) -> Callable[..., Any]:
+    """An array within a record is a constant apart from its address."""
+    from numba.core import cgutils, types
+
+    def evaluate(lower: Any, wanted: Any, expression: Any) -> Any:
+        record = lower.typeof(expression.value.name) if expression.op == "getattr" else None
+        if not (isinstance(record, types.Record) and isinstance(wanted, types.NestedArray)):
+            return usual(lower, wanted, expression)
+        model, builder = lower.context.data_model_manager[wanted], lower.builder
+        known = {"nitems": wanted.nitems, "itemsize": wanted.strides[-1]}
+        known |= {"shape": list(wanted.shape), "strides": list(wanted.strides)}
+        array = model.get_value_type()([known.get(name) for name in model._fields])
+        base, data = lower.loadvar(expression.value.name), model.get_field_position("data")
+        address = cgutils.get_record_member(
+            builder, base, record.offset(expression.attr), lower.context.get_data_type(wanted.dtype)
+        )
+        return builder.insert_value(array, address, data)
+
+    return evaluate

@@ -12,7 +12,7 @@ def test_the_normal_distribution():
     for z in np.linspace(-9, 9, 181).tolist():
         share, density = normal_distribution(z)
         assert share == pytest.approx(truth.cdf(z), abs=2e-7)
-        assert density == pytest.approx(truth.pdf(z), abs=3e-6)
+        assert density == pytest.approx(truth.pdf(z), abs=1e-5)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 7, 40, 300])

@@ -132,7 +132,7 @@ def _direct_fields(usual: Callable[..., Any]) -> Callable[..., Any]:
         if not (isinstance(record, types.Record) and isinstance(wanted, types.NestedArray)):
             return usual(lower, wanted, expression)
         model, builder = lower.context.data_model_manager[wanted], lower.builder
-        known = {"nitems": wanted.nitems, "itemsize": wanted.strides[-1]}
+        known: dict[str, Any] = {"nitems": wanted.nitems, "itemsize": wanted.strides[-1]}
         known |= {"shape": list(wanted.shape), "strides": list(wanted.strides)}
         array = model.get_value_type()([known.get(name) for name in model._fields])
         base, data = lower.loadvar(expression.value.name), model.get_field_position("data")

@@ -33,7 +33,7 @@ _MOST_OVAL = (
 )
 _CORNER_PX = 0.01  # the radius of the outline that stands for a checkerboard's corner
 _CORNER_WINDOW = 0.3  # of a square, to each side of a corner
-_INSIDE_SQUARE = 0.5  # of the way from its middle to each corner, where its shade is read
+_INSIDE_SQUARE = 0.5  # of the way from its middle to its corners and sides, where its shade is read
 _EVEN_SQUARES = 0.8  # of all, which must have one shade; glare may spoil the rest
 _MOST_OVAL_REFERENCE = 1.01  # a tilt of 8 degrees
 _LARGEST_BESIDE_REFERENCE = 0.4  # of its diameter; such things are taken for dust
@@ -179,7 +179,8 @@ def _are_neighbours(grey: Pixels, corners: Array) -> bool:
     Asked for too small a board, OpenCV may return corners that lie several squares apart.
     """
     quads = np.array([corners[:-1, :-1], corners[:-1, 1:], corners[1:, :-1], corners[1:, 1:]])
-    inside = quads.mean(axis=0) + _INSIDE_SQUARE * (quads - quads.mean(axis=0))
+    around = np.concatenate([quads, (quads[:2] + quads[2:]) / 2])
+    inside = quads.mean(axis=0) + _INSIDE_SQUARE * (around - quads.mean(axis=0))
     x, y = np.moveaxis(inside.round().astype(int), -1, 0)
     shades = grey[y, x].astype(float)
     steps = np.abs(np.diff(np.median(shades, axis=0), axis=1))

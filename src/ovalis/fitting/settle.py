@@ -10,15 +10,30 @@ import math
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.fitting.numerics import FRAME_SIZE, semi_axes, solve
-from ovalis.fitting.spokes import add_up_spokes, is_in_view, place_spokes, sample_spokes
+from ovalis.fitting.numerics import FRAME_SIZE, XX, YY, semi_axes, solve
+from ovalis.fitting.spokes import (
+    add_up_spokes,
+    is_in_view,
+    place_spokes,
+    sample_spokes,
+    whole_lanes,
+)
 from ovalis.fitting.subpixel import from_frames, to_frames
-from ovalis.fitting.workspace import OFFSET, RESIDUAL, STEP, Workspace, Workspaces, own_workspace
+from ovalis.fitting.workspace import (
+    MOST_SPOKES,
+    OFFSET,
+    RESIDUAL,
+    STEP,
+    Workspace,
+    Workspaces,
+    own_workspace,
+)
 from ovalis.geometry.overlap import iou
 from ovalis.jit import Matrix, Matrix32, Vector, kernel, loop
 
 # All empirical.
-_RAYS = 24
+_FEWEST_RAYS = 24
+_PX_PER_RAY = 1.5  # of the two semi-axes together
 _REACH = 5  # samples to each side of the outline
 _WINDOW_PX = 0.8  # the standard deviation of the window along a ray, plus ...
 _WINDOW_SHARE = 0.045  # ... this share of the minor semi-axis
@@ -49,12 +64,15 @@ def _settle_rows(
     system = work.system
     for row in range(len(frames)):
         frame = frames[row]
+        rays = whole_lanes(
+            min(max(int((frame[XX] + frame[YY]) / _PX_PER_RAY), _FEWEST_RAYS), MOST_SPOKES)
+        )
         for _ in range(_ROUNDS):
             step = (_WINDOW_PX + _WINDOW_SHARE * semi_axes(frame)[1]) / _WINDOW_STEPS
-            place_spokes(work, frame, _RAYS)
-            sample_spokes(work, grey, _RAYS, _REACH, step)
-            pull = _SHAPE_PULL * _find_ridges(work, grey, step, signs[row])
-            add_up_spokes(work, _RAYS, FRAME_SIZE)
+            place_spokes(work, frame, rays)
+            sample_spokes(work, grey, rays, _REACH, step)
+            pull = _SHAPE_PULL * _find_ridges(work, grey, rays, step, signs[row])
+            add_up_spokes(work, rays, FRAME_SIZE)
             for i in range(FRAME_SIZE):
                 system[i, i] += pull
                 system[i, STEP] += pull * (starts[row, i] - frame[i]) / 4
@@ -72,18 +90,18 @@ def _settle_rows(
 
 
 @kernel
-def _find_ridges(work: Workspace, grey: Array, step: float, sign: float) -> float:
+def _find_ridges(work: Workspace, grey: Array, rays: int, step: float, sign: float) -> float:
     """Aim each ray at the centroid of its windowed squared gradient. Returns their total weight."""
     sums, reach, total = work.sums, (_REACH + 1) * step, 1e-12
-    for ray in range(_RAYS):
+    for ray in range(rays):
         sums[OFFSET, OFFSET, ray], sums[OFFSET, RESIDUAL, ray] = 1e-24, 0.0
     for k in range(len(_WINDOW)):
-        for ray in range(_RAYS):
+        for ray in range(rays):
             gradient = work.samples[k, ray]
             energy = _WINDOW[k] * gradient * gradient * (gradient * sign >= 0)
             sums[OFFSET, OFFSET, ray] += energy
             sums[OFFSET, RESIDUAL, ray] += energy * (k - _REACH) * step
-    for ray in range(_RAYS):
+    for ray in range(rays):
         seen = is_in_view(work, grey, ray, reach, 0.0) & is_in_view(work, grey, ray, -reach, 0.0)
         work.weight[ray] = seen / math.sqrt(sums[OFFSET, OFFSET, ray])
         total += work.weight[ray] * sums[OFFSET, OFFSET, ray]

@@ -30,7 +30,7 @@ from ovalis.jit import kernel
 
 # Sampling.
 _FEWEST_RAYS = 16
-_MOST_RAYS = 48  # between these, there is a ray for every pi px of outline
+_MOST_RAYS = 64  # between these, there is a ray for every pi px of outline
 _REACH = 10  # samples to each side of the outline
 _SAMPLES = 2 * _REACH + 1
 _SEARCH_PX = 2  # the rays reach this far to each side, plus ...
@@ -49,7 +49,7 @@ _OTHER_SIGN_MERIT = 0.4  # the factor on an edge whose sign is not the outline's
 
 # The fit.
 _FEWEST_EDGES = FRAME_SIZE + 1
-_FIT_ROUNDS = 4
+_FIT_ROUNDS = 5
 _CUT_OFF_SIGMAS = 3.5  # times the rays' scatter, from which a ray has no weight
 _FIRST_CUT_OFF_STEPS = 3  # the least cut-off in the first round; it shrinks in later ones
 _DAMPING = 0.02  # rays' worth of pull towards the rough outline, which steadies a short arc

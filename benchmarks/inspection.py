@@ -18,6 +18,7 @@ from ovalis.arrays import Floats, Pixels
 from ovalis.geometry.outline import outline_points
 from ovalis.inspection.draft import make_draft
 from ovalis.inspection.spec import HoleSpec, Spec
+from ovalis.inspection.trials import BLIND
 from ovalis.io.images import read_image
 from ovalis.synthetic.camera import Camera, dot_grid
 from ovalis.synthetic.parts import FAULTS, POSITION_TOLERANCE, TOLERANCE, Plate
@@ -145,9 +146,11 @@ def photographs(data: Path) -> None:
             [[not passes(own) for own in painted(pixels, hole, rng)] for hole in chosen], axis=0
         )
         steady = sum(passes(moved(pixels, rng)) for _ in range(5))
-        rows.append([path.stem, len(holes), len(draft.left_out), steady, *caught.tolist()])
+        blind = sum(own.reason == BLIND for own in draft.left_out)
+        rows.append([path.stem, len(holes), len(draft.left_out), blind, steady, *caught.tolist()])
     rows.append(["all", *np.sum([row[1:] for row in rows], axis=0).tolist()])
-    table(["Photograph", "Gauged", "Left out", "Moved: pass", "Plug: fail", "Crack", "Chip"], rows)
+    counts = "Gauged", "Left out", "Of those, as a flaw might not show"
+    table(["Photograph", *counts, "Moved: pass", "Plug: fail", "Crack", "Chip"], rows)
 
 
 def speed(data: Path) -> None:

@@ -81,3 +81,12 @@ def test_a_damaged_look_is_an_error(spec, find_round):
     looks = [look.model_copy(update={"picture": look.picture[:400]}) for look in spec.looks]
     with pytest.raises(OvalisError, match="damaged"):
         inspect(photograph(), spec.model_copy(update={"looks": looks}), find_round)
+
+
+def test_a_trace_that_runs_astray_on_the_drafted_hole_is_no_fault(spec, find_round):
+    holes = [hole.model_copy(update={"min_open": 0.99}) for hole in spec.holes]
+    tight = spec.model_copy(update={"holes": holes})
+    assert inspect(photograph(turn=1), tight, find_round).passed
+    assert kinds(inspect(photograph(), tight.model_copy(update={"looks": []}), find_round))
+    specked = photograph(lambda z: threaded(z) * (abs(z - 6) > 4))
+    assert kinds(inspect(specked, tight, find_round)) == ["blocked"]

@@ -97,4 +97,9 @@ def _from_photographs(
         )
     if rough := sum(hole.count for hole in draft.spec.holes if hole.rough):
         notes.append(f"Rough on {counted(rough, 'hole')}: flaws there must be larger to be seen")
+    if looks := len(draft.spec.looks):
+        notes.append(
+            f"Not plain inside, so also compared with this picture: {counted(looks, 'hole')}. "
+            "Keep the light as it is."
+        )
     return draft.spec, notes

@@ -9,27 +9,22 @@ from ovalis.geometry.gaussian import mahalanobis
 from ovalis.geometry.rims import number_objects
 from ovalis.geometry.text import plain_values
 from ovalis.inspection.faults import Fault, Flaw, Limits, flaw_of_change, flaws_of
-from ovalis.inspection.looks import Change, find_changes
+from ovalis.inspection.looks import Change, find_changes, just_as_drafted
 from ovalis.inspection.rays import DEVIATION
 from ovalis.inspection.readings import Readings
 from ovalis.inspection.results import HoleResult, Part, Verdict
 
 EXTRA = "extra"
 """The name of a hole that the spec does not have."""
-_FORM_FAULTS = ("blocked", "burr", "chip", "crack", "polarity")  # each explains a changed look
+_FORM_FAULTS = ("blocked", "burr", "chip", "crack")
+_PLAIN_IN_A_LOOK = 2.0  # px; a smaller flaw may lie within a look's play
 
 
 def judge(readings: Readings) -> Verdict:
     """Pass or fail each part."""
     limits, numbers = Limits(readings), _part_numbers(readings)
     flaws = {row: flaws_of(limits, row) for row in np.flatnonzero(limits.broken).tolist()}
-    ungauged: list[tuple[Change, Flaw]] = []
-    for change in find_changes(readings):
-        flaw = flaw_of_change(change)
-        if change.row is None:
-            ungauged.append((change, flaw))
-        elif not any(own.kind in _FORM_FAULTS for own in flaws.get(change.row, ())):
-            flaws.setdefault(change.row, []).append(flaw)
+    ungauged = _compare_looks(readings, flaws)
     holes = _outlines(readings, numbers)
     unit, extras = readings.slots.spec.unit, readings.scene.diameter[readings.extras].tolist()
     for row, diameter in enumerate(extras, len(readings.slot)):
@@ -66,6 +61,23 @@ def judge(readings: Readings) -> Verdict:
     stretches += [change.points for change, _ in ungauged]
     every_fault = [fault for part in parts for fault in part.faults]
     return Verdict(holes, every_fault, Ellipses.concatenate(missing), parts, stretches)
+
+
+def _compare_looks(readings: Readings, flaws: dict[int, list[Flaw]]) -> list[tuple[Change, Flaw]]:
+    """Amend each row's `flaws` by the spec's looks. Returns those of the holes that are not gauged."""
+    # The trace of such a hole can run astray through a thread or a glint that a good one has too.
+    for row in just_as_drafted(readings, list(flaws)):
+        deep = max(readings.edges.burr[row], readings.edges.chip[row]) > _PLAIN_IN_A_LOOK
+        false = _FORM_FAULTS if deep else ("blocked",)
+        flaws[row] = [flaw for flaw in flaws[row] if flaw.kind not in false]
+    ungauged = []
+    for change in find_changes(readings):
+        flaw = flaw_of_change(change)
+        if change.row is None:
+            ungauged.append((change, flaw))
+        elif not any(own.kind in (*_FORM_FAULTS, "polarity") for own in flaws.get(change.row, ())):
+            flaws.setdefault(change.row, []).append(flaw)
+    return ungauged
 
 
 def _describe(holes: Ellipses, row: int) -> str:

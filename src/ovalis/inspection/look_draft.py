@@ -31,6 +31,7 @@ _CRACK_WIDTH = 2.0
 _CRACK_LENGTH = 6.0
 _CHIP_RADIUS = 0.35  # of the hole's, and at least ...
 _LEAST_CHIP_RADIUS = 2.5  # ... this
+_FLOOR_SHADES = (0.4, 0.6)  # quantiles of a mottled hole, either of which a crack may show
 _CHIP_SPARE = 0.5  # by which a chip may be smaller and still show
 _PLUG_SPARE = 1.3  # the factor by which a plug must exceed the least change that counts
 
@@ -99,8 +100,10 @@ def shows_flaws(spec: LookSpec) -> bool:
     plugs = np.abs(blocked - _PLUG_ASIDE * tips[::6, None]) < _PLUG_RADIUS * radius
     if plugs.sum(axis=1).min() < _PLUG_SPARE * looks.BLOCKED_SHARE * look.bore.sum():
         return False
+    shades = np.quantile(look.floor, _FLOOR_SHADES)[:, None, None]
+    opened = look.rim & ((shades < look.least) | (shades > look.most)).all(axis=0)
     # From each tip: outward, and along the edge.
-    rim = (places[look.rim] - tips[:, None]) * (np.abs(tips) / tips)[:, None]
+    rim = (places[opened] - tips[:, None]) * (np.abs(tips) / tips)[:, None]
     chips = np.abs(rim) < max(_CHIP_RADIUS * radius, _LEAST_CHIP_RADIUS) - _CHIP_SPARE
     cracks = (np.abs(rim.imag) < _CRACK_WIDTH / 2) & (np.abs(rim.real) < _CRACK_LENGTH)
     return bool(min(chips.sum(axis=1).min(), cracks.sum(axis=1).min()) >= looks.OPENED_AREA)

@@ -48,14 +48,19 @@ class Look(NamedTuple):
     """A `LookSpec`'s pictures, with the range in which each sample counts as unchanged."""
 
     picture: Array
+    usual: tuple[Array, Array]
+    """As `usual_range` gives it."""
     least: Array
     most: Array
     bore: Bools
     rim: Bools
     """The samples where a chip or a crack would show first."""
-    inside: float
+    near: Bools
+    """The bore and as far round it as those may lie."""
+    floor: Array
+    """The brightness of each sample well inside the hole."""
     outside: float
-    """The brightness of the hole and of the material."""
+    """That of the material."""
 
 
 class Change(NamedTuple):
@@ -112,12 +117,14 @@ def sample_places(side: int) -> Floats:
 def open_look(spec: LookSpec) -> Look:
     """Work out what counts as a change."""
     pictures = decode(spec.picture) * np.float32(spec.white / 255)
-    picture, (least, most) = pictures.mean(axis=0), usual_range(pictures)
+    picture, usual = pictures.mean(axis=0), usual_range(pictures)
+    least, most = usual
     places, outline = sample_places(len(picture)), spec.in_samples
     radius = mahalanobis(outline, places)
     beyond = np.hypot(*places.T).T * (1 - 1 / np.maximum(radius, 1e-6))
     bore = radius <= max(1, radius.min())
-    inside = float(np.median(picture[radius <= max(_FLOOR_RADIUS, radius.min())]))
+    floor = picture[radius <= max(_FLOOR_RADIUS, radius.min())]
+    inside = float(np.median(floor))
     beside = picture[(beyond > _BESIDE[0]) & (beyond < _BESIDE[1])]
     outside = float(np.median(beside)) if len(beside) else inside
 
@@ -131,12 +138,12 @@ def open_look(spec: LookSpec) -> Look:
     # A flaw starts at the hole, or at what adjoins it and looks like it. Dust beside it does not.
     pieces = cv2.connectedComponents((~shows).view(np.uint8), connectivity=4)[1]
     hole = (pieces == pieces[bore][0]).view(np.uint8)
-    rim = shows & (cv2.dilate(hole, _NEIGHBOURS, iterations=_RIM_WIDTH) > 0)
-    rim &= beyond < _RIM_REACH + _RIM_REACH_SHARE * outline[3]
+    near = beyond < _RIM_REACH + _RIM_REACH_SHARE * outline[3]
+    rim = shows & near & (cv2.dilate(hole, _NEIGHBOURS, iterations=_RIM_WIDTH) > 0)
     in_bore = np.where(bore, np.float32(max(margin, _BLOCKED_STEP * abs(outside - inside))), np.inf)
     least = least - np.where(rim & (above > 0), darker, in_bore)
     most = most + np.where(rim & (below > 0), brighter, in_bore)
-    return Look(picture, least, most, bore, rim, inside, outside)
+    return Look(picture, usual, least, most, bore, rim, near, floor, outside)
 
 
 def poses(looks: list[LookSpec], placement: Placement, scale: Scale | None) -> Floats:
@@ -188,37 +195,62 @@ def _aligned(grey: Array, pose: Floats, picture: Array, reach: int) -> tuple[Arr
 
 
 def find_changes(readings: Readings) -> Iterator[Change]:
-    """What differs from the spec's looks. A flipped part shows a face of which there are none."""
-    spec, scene = readings.slots.spec, readings.scene
-    for part, placement in enumerate(readings.placements if spec.looks else ()):
-        if placement is None or placement.flipped:
-            continue
-        for own, pose in zip(spec.looks, poses(spec.looks, placement, scene.scale), strict=True):
-            look = open_look(own)
-            if _changed(look, cut_out(scene.picture.grey, pose, len(look.picture))).any():
-                yield from _confirmed(readings, part, placement.turn, own, pose)
+    """What differs from the spec's looks."""
+    grey = readings.scene.picture.grey
+    for part in range(len(readings.placements)):
+        for spec, pose in _looks_on(readings, part):
+            look = open_look(spec)
+            if not _changed(look, cut_out(grey, pose, len(look.picture))).any():
+                continue
+            reach = np.abs(2 * pose[:, 2] - grey.shape[::-1]) + 2 * spec.in_samples[2]
+            if (reach > grey.shape[::-1]).any():
+                continue  # the border cuts it
+            row = _row_at(readings, part, spec, pose)
+            seen = _tries_at(readings, part, row, spec, pose)
+            changes = [(_changed(look, patch), own) for patch, own in seen]
+            changed, best = min(changes, key=lambda own: int(own[0].sum()))
+            if changed.any():
+                points = sample_places(len(changed))[changed] @ best[:, :2].T + best[:, 2]
+                hull = cv2.convexHull(points.astype(np.float32))[:, 0].astype(np.float64)
+                blocked = bool(look.bore[changed].any())
+                yield Change(part, row, blocked, best[:, 2], np.vstack([hull, hull[:1]]))
 
 
-def _confirmed(
-    readings: Readings, part: int, turn: complex, spec: LookSpec, pose: Floats
-) -> Iterator[Change]:
-    """The change, unless the hole has only moved or grown, or the exposure has changed."""
-    grey, look, (_, _, a, b, _) = readings.scene.picture.grey, open_look(spec), spec.in_samples
-    if (np.abs(2 * pose[:, 2] - grey.shape[::-1]) + 2 * a > grey.shape[::-1]).any():
-        return  # the border cuts it
+def just_as_drafted(readings: Readings, rows: list[int]) -> Iterator[int]:
+    """Those of some rows whose hole shows nothing at all that its look lacks."""
+    for part in set(readings.part[rows].tolist()):
+        for spec, pose in _looks_on(readings, part):
+            if (row := _row_at(readings, part, spec, pose)) is not None and row in rows:
+                look = open_look(spec)
+                for patch, _ in _tries_at(readings, part, row, spec, pose):
+                    excess = np.maximum(look.usual[0] - patch, patch - look.usual[1])
+                    if (excess[look.near] > spec.margin * spec.white).sum() < OPENED_AREA:
+                        yield row
+
+
+def _looks_on(readings: Readings, part: int) -> list[tuple[LookSpec, Floats]]:
+    """Each with its pose. A flipped part shows a face of which there are none."""
+    looks, placement = readings.slots.spec.looks, readings.placements[part]
+    if not looks or placement is None or placement.flipped:
+        return []
+    return list(zip(looks, poses(looks, placement, readings.scene.scale), strict=True))
+
+
+def _row_at(readings: Readings, part: int, spec: LookSpec, pose: Floats) -> int | None:
+    gaps = np.hypot(*(readings.outlines.params[:, :2] - pose[:, 2]).T)
     holes = (readings.part == part) & readings.slots.is_hole[readings.slot]
-    rows = np.flatnonzero(holes & (np.hypot(*(readings.outlines.params[:, :2] - pose[:, 2]).T) < b))
-    row = int(rows[0]) if len(rows) else None
-    growth = 1 if row is None else readings.diameter[row] / (2 * spec.step * math.sqrt(a * b))
-    reach = math.ceil(min(readings.slots.pattern.tolerance / spec.step + _LEAST_REACH, a))
-    seen = tries(grey, pose, look.picture, turn, growth, reach)
-    changes = [(_changed(look, patch), best) for patch, best in seen]
-    changed, pose = min(changes, key=lambda own: int(own[0].sum()))
-    if changed.any():
-        points = sample_places(len(changed))[changed] @ pose[:, :2].T + pose[:, 2]
-        hull = cv2.convexHull(points.astype(np.float32))[:, 0].astype(np.float64)
-        blocked = bool(look.bore[changed].any())
-        yield Change(part, row, blocked, pose[:, 2], np.vstack([hull, hull[:1]]))
+    rows = np.flatnonzero(holes & (gaps < spec.in_samples[3]))
+    return int(rows[0]) if len(rows) else None
+
+
+def _tries_at(
+    readings: Readings, part: int, row: int | None, spec: LookSpec, pose: Floats
+) -> Iterator[tuple[Array, Floats]]:
+    _, _, a, b, _ = spec.outline
+    growth = 1 if row is None else readings.diameter[row] / (2 * math.sqrt(a * b))
+    reach = math.ceil(min(readings.slots.pattern.tolerance, a) / spec.step) + _LEAST_REACH
+    turn = (readings.placements[part] or Placement()).turn
+    return tries(readings.scene.picture.grey, pose, open_look(spec).picture, turn, growth, reach)
 
 
 def _changed(look: Look, patch: Array) -> Bools:

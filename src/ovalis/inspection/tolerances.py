@@ -145,6 +145,7 @@ def draft_holes(
             for rim in outer
         ]
         wander = observed.only(slice(None), first).wander.max() / pixel
+        unsteady = wander >= _STEADY_PLACE or has_look[first].any()
         gap = max(rounded(own.concentricity[first].max(), pixel), position)
         contrast = round(float(own.contrast[first].min()), 2)
         holes.append(
@@ -155,7 +156,7 @@ def draft_holes(
                 min_open=None if plain[first[0]] else round(float(open_share), 2),
                 min_contrast=contrast if contrast < MIN_CONTRAST else None,
                 positions=rounded(np.column_stack([places[first].real, places[first].imag]), pixel),
-                position_tolerance=gap if wander >= _STEADY_PLACE and gap > position else None,
+                position_tolerance=gap if unsteady and gap > position else None,
                 other_rims=others,
             )
         )
@@ -187,11 +188,12 @@ def _own_limits(observed: Observed, parts: int, has_look: Bools) -> _Limits:
     pixel, diameter = observed.pixel.mean(axis=0), observed.diameter.mean(axis=0)
     worst = np.abs(observed.diameter - diameter) + STANDARD_ERRORS * observed.error
     copies = observed.diameter[[0, *range(parts, len(worst))]]
+    spread = np.maximum(np.ptp(copies, axis=0), np.ptp(worst, axis=0) * has_look)
     closed = upper(1 - observed.open_share) * _CLOSED_GROWTH + _OPEN_MARGIN
     margin = np.where(observed.clean.min(axis=0) > _CLEAN, _DIAMETER_MARGIN, _ROUGH_DIAMETER_MARGIN)
     return _Limits(
         diameter,
-        worst.max(axis=0) + range_margin * np.ptp(copies, axis=0) + margin * pixel,
+        worst.max(axis=0) + range_margin * spread + margin * pixel,
         upper(observed.roundness) + _ROUNDNESS_MARGIN * pixel,
         upper(observed.burr) + _FLAW_MARGIN * pixel,
         upper(observed.chip) + _FLAW_MARGIN * pixel,

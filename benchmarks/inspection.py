@@ -7,6 +7,7 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -26,6 +27,7 @@ from ovalis.synthetic.sensor import CAMERAS, Sensor
 
 PARTS = int(os.environ.get("OVALIS_PARTS", 1000))
 SEED = int(os.environ.get("OVALIS_SEED", 3))
+LINEAR_JPEG = "linear JPEG"
 DETECTOR = ovalis.load(threads=1)
 
 
@@ -45,7 +47,9 @@ def photographed(
     sort: int, number: int, camera: str, fault: str | None = None
 ) -> tuple[Plate, Sensor, Pixels, np.ndarray, Floats]:
     rng = np.random.default_rng([SEED, sort, number])
-    plate, sensor = Plate.random(rng), Sensor.random(camera, rng)
+    plate, sensor = Plate.random(rng), Sensor.random(camera.replace(LINEAR_JPEG, "srgb"), rng)
+    if camera == LINEAR_JPEG:
+        sensor = replace(sensor, srgb=False)
     light, centres, diameters = plate.render(rng, fault)
     return plate, sensor, sensor.photograph(light, rng), centres, diameters
 
@@ -81,7 +85,7 @@ def good(data: Path) -> None:
 def sizes(data: Path) -> None:
     """`detect` on good parts. An error is positive where the bright side has grown."""
     rows = []
-    for camera in CAMERAS:
+    for camera in (*CAMERAS, LINEAR_JPEG):
         errors, stated = [], []
         for number in range(PARTS // 4):
             plate, _, picture, centres, diameters = photographed(2, number, camera)

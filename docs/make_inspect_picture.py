@@ -31,6 +31,7 @@ def photograph(faulty: bool) -> np.ndarray:
 
 if __name__ == "__main__":
     spec = draft_spec(photograph(faulty=False), scale=MM_PER_PX)
+    spec = spec.model_copy(update={"holes": [spec.holes[0].model_copy(update={"name": "M6"})]})
     picture = photograph(faulty=True)
     overlay = ovalis.inspect(picture, spec).overlay(picture)
     write_image(Path(__file__).parent / "guides/inspect.jpg", overlay)

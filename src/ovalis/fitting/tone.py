@@ -58,7 +58,7 @@ _CLIPPED_FREEDOM = 8  # ... and like another exposure
 # the camera to edges that show only the part.
 _LOPSIDED = (0.011, 0.022)  # of the contrast
 _RAGGED = (0.1, 0.2)  # px of residual
-_UNEXPLAINED = (1.5, 3)  # the best camera's misfit beyond noise, over that between linear and sRGB
+_UNEXPLAINED = (2.5, 4)  # the best camera's misfit beyond noise, over that between linear and sRGB
 
 _DIRECTIONS = np.array([np.cos(np.arange(12)), np.sin(np.arange(12))])  # unevenly round a circle
 

@@ -68,7 +68,7 @@ def _compare_looks(readings: Readings, flaws: dict[int, list[Flaw]]) -> list[tup
     # The trace of such a hole can run astray through a thread or a glint that a good one has too.
     for row in just_as_drafted(readings, list(flaws)):
         deep = max(readings.edges.burr[row], readings.edges.chip[row]) > _PLAIN_IN_A_LOOK
-        false = _FORM_FAULTS if deep else ("blocked",)
+        false = (*_FORM_FAULTS, "roundness") if deep else ("blocked",)
         flaws[row] = [flaw for flaw in flaws[row] if flaw.kind not in false]
     ungauged = []
     for change in find_changes(readings):

@@ -75,6 +75,11 @@ def row_spans(rows: int, threads: int, least: int = 12) -> list[tuple[int, int]]
     return [(rows * k // parts, rows * (k + 1) // parts) for k in range(parts)]
 
 
+def over_rows(work: Callable[[slice], None], rows: int, threads: int, least: int = 12) -> None:
+    """Do `work` on each of the `row_spans`."""
+    map_threads(work, [slice(*span) for span in row_spans(rows, threads, least)], threads)
+
+
 def once_for_each_thread(make: Callable[[], Result]) -> Callable[[], Result]:
     """Like `functools.cache`, for memory that threads must not share."""
     made = threading.local()

@@ -70,6 +70,12 @@ def test_a_second_edge_is_not_taken_for_a_curve(width, fill):
     assert fit.diameter == pytest.approx(120, abs=0.1)
 
 
+def test_a_ring_seen_aslant_is_not_taken_for_a_curve():
+    rims = [(x, y, 6 * k, 4 * k, 1.5) for x, y, _ in grid(5, 4, 40, 0) for k in (2, 1)]
+    fit = ovalis.refine(plate(rims, ground=160, fill=[30, 160] * 20), rims)
+    assert fit.diameter == pytest.approx(ovalis.Ellipses(rims).diameter, abs=0.1)
+
+
 @pytest.mark.parametrize("quality", [None, 85])
 @pytest.mark.parametrize("wall", [0.35, 0.5])
 @pytest.mark.parametrize("lean", [1.5, 2.5])

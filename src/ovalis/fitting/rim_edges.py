@@ -39,9 +39,10 @@ class RimEdges(NamedTuple):
     """(N, B): each object's own signed strength of step."""
 
 
-def find_rim_edges(grey: Array, shapes: Floats, outer_radii: Floats) -> RimEdges:
+def find_rim_edges(grey: Array, shapes: Floats, outer_radii: Floats, threads: int) -> RimEdges:
     """For objects that have the centres and proportions of (N, 5) `shapes`."""
-    steps, sizes = step_profiles(grey, shapes, *np.multiply.outer(_SEARCHED, outer_radii))
+    least, most = np.multiply.outer(_SEARCHED, outer_radii)
+    steps, sizes = step_profiles(grey, shapes, least, most, threads)
     own = strengths(steps, sizes)
     peak = np.abs(own).max(axis=1, keepdims=True) + _TINY
     own, steps, sizes = own / peak, steps / peak, sizes / peak

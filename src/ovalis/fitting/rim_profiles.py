@@ -10,10 +10,12 @@ from ovalis.fitting.spokes import is_in_view, sample_ring
 from ovalis.fitting.subpixel import to_frames
 from ovalis.fitting.workspace import Workspaces, own_workspace
 from ovalis.jit import Indices, Matrix, Matrix32, loop
+from ovalis.parallel import over_rows
 
 BIN = 0.03
 """The step in log radius from one entry of a profile to the next."""
 _FIRST_RADIUS = 1.3  # px
+_LEAST_ROWS_A_THREAD = 40
 _RAYS = 16
 _COS, _SIN = (wave(2 * np.pi * (np.arange(_RAYS) + 0.5) / _RAYS) for wave in (np.cos, np.sin))
 _LEAST_REACH = 0.7  # px to each side of a radius, over which the step is taken ...
@@ -37,7 +39,9 @@ def to_radii(bins: Array) -> Floats:
     return np.asarray(_FIRST_RADIUS * np.exp(BIN * bins))
 
 
-def step_profiles(grey: Array, shapes: Floats, least: Floats, most: Floats) -> tuple[Array, Array]:
+def step_profiles(
+    grey: Array, shapes: Floats, least: Floats, most: Floats, threads: int = 1
+) -> tuple[Array, Array]:
     """The outward step in brightness round ellipses with the centre and proportions of `shapes`.
 
     Returns two (N, bins) tables that are 0 outside each row's radii: the mean of the step over
@@ -50,10 +54,16 @@ def step_profiles(grey: Array, shapes: Floats, least: Floats, most: Floats) -> t
     ends = np.interp([radii - reach, radii + reach], _RINGS, np.arange(len(_RINGS)))
     frames = to_frames(shapes)
     frames[:, XX:] /= np.sqrt(shapes[:, 2:3] * shapes[:, 3:4])
-    rings = np.zeros((len(_RINGS) + 1, _RAYS))
-    _sample(
-        own_workspace(), np.ascontiguousarray(grey), frames, ends, first, last, rings, steps, sizes
-    )
+    grey = np.ascontiguousarray(grey)
+
+    def sample(rows: slice) -> None:
+        rings, own = (
+            np.zeros((len(_RINGS) + 1, _RAYS)),
+            (first[rows], last[rows], steps[rows], sizes[rows]),
+        )
+        _sample(own_workspace(), grey, ends, rings, frames[rows], *own)
+
+    over_rows(sample, len(frames), threads, _LEAST_ROWS_A_THREAD)
     return steps, sizes
 
 
@@ -66,11 +76,11 @@ def strengths(steps: Array, sizes: Array) -> Array:
 def _sample(
     works: Workspaces,
     grey: Matrix32,
-    frames: Matrix,
     ends: Matrix,
+    rings: Matrix,
+    frames: Matrix,
     first: Indices,
     last: Indices,
-    rings: Matrix,
     steps: Matrix32,
     sizes: Matrix32,
 ) -> None:

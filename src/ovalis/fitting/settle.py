@@ -30,6 +30,7 @@ from ovalis.fitting.workspace import (
 )
 from ovalis.geometry.overlap import iou
 from ovalis.jit import Matrix, Matrix32, Vector, kernel, loop
+from ovalis.parallel import over_rows
 
 # All empirical.
 _FEWEST_RAYS = 24
@@ -43,15 +44,18 @@ _ROUNDS = 12
 _SETTLED_PX = 0.04
 _OVERSHOOT = 1.5  # mean shift creeps, so each move is lengthened by this factor
 _SHAPE_PULL = 0.02  # towards the start, as a share of the rays' weight; it steadies a short arc
+_LEAST_ROWS_A_THREAD = 20
 _LEAST_IOU = 0.72  # with the start; an outline that wanders further has left its object
 
 
-def settle_outlines(grey: Array, params: Floats, signs: Floats) -> Floats:
+def settle_outlines(grey: Array, params: Floats, signs: Floats, threads: int = 1) -> Floats:
     """(N, 5) outlines, each on its ridge. A sign is 1 for a brighter outside, -1, or 0 for either."""
-    frames = to_frames(params)
-    _settle_rows(
-        own_workspace(), np.ascontiguousarray(grey), frames.copy(), signs.astype(np.float64), frames
-    )
+    grey, frames, signs = np.ascontiguousarray(grey), to_frames(params), signs.astype(np.float64)
+
+    def settle(rows: slice) -> None:
+        _settle_rows(own_workspace(), grey, frames[rows].copy(), signs[rows], frames[rows])
+
+    over_rows(settle, len(frames), threads, _LEAST_ROWS_A_THREAD)
     settled = from_frames(frames)
     return np.where((iou(settled, params) > _LEAST_IOU)[:, None], settled, params)
 

@@ -15,7 +15,7 @@ from ovalis.geometry import Ellipses
 from ovalis.geometry.gaussian import normalise
 from ovalis.geometry.overlap import iou
 from ovalis.jit import Matrix, Matrix32, loop
-from ovalis.parallel import map_threads, row_spans
+from ovalis.parallel import over_rows
 from ovalis.pixels import to_grey
 
 # When a fit is accepted. All are empirical.
@@ -99,15 +99,12 @@ def fit_as_seen(grey: Array, start: Floats, threads: int, roughness: float = 1.0
     """
     grey, frames = np.ascontiguousarray(grey), to_frames(start)
     table = np.full((len(start), _QUALITY_FIELDS), np.nan)
+
+    def fit(rows: slice) -> None:
+        _fit_rows(own_workspace(), own_band(), grey, roughness, frames[rows], table[rows])
+
     if len(start) and min(grey.shape) >= _SMALLEST_IMAGE:
-        spans = row_spans(len(start), threads)
-        map_threads(
-            lambda span: _fit_rows(
-                own_workspace(), own_band(), grey, frames, table, roughness, *span
-            ),
-            spans,
-            threads,
-        )
+        over_rows(fit, len(start), threads)
 
     quality, diameter = Quality(*table.T), 2 * np.sqrt(start[:, 2] * start[:, 3])
     least_coverage = np.maximum(
@@ -146,17 +143,10 @@ def from_frames(frames: Floats) -> Floats:
 
 @loop
 def _fit_rows(
-    works: Workspaces,
-    bands: Bands,
-    grey: Matrix32,
-    frames: Matrix,
-    table: Matrix,
-    roughness: float,
-    start: int,
-    stop: int,
+    works: Workspaces, bands: Bands, grey: Matrix32, roughness: float, frames: Matrix, table: Matrix
 ) -> None:
-    """Fit these rows of `frames` in place, and write each one's `Quality` into `table`."""
-    for row in range(start, stop):
+    """Fit `frames` in place, and write each one's `Quality` into `table`."""
+    for row in range(len(frames)):
         diameter = frames[row, XX] + frames[row, YY]
         if diameter < _LARGEST_DIAMETER * (grey.shape[0] + grey.shape[1]):
             edge = capture_edge(works[0], grey, frames[row])

@@ -85,6 +85,7 @@ _NOISY_SHADOWS = (
     2.5,
 )  # the dark side's variance over the bright's: from no sign to a sure one
 _NOISY_SHADOWS_ODDS = 30  # against a linear camera, where that sign is sure
+_OTHER_LEVEL = 0.25  # of the contrast, between a side's brightness and its end of the profile
 _DRAWN_NOISE = (0.03 / 255) ** 2  # a variance, in shares of white, below that of any camera
 _DRAWN_BLUR = 0.5  # px
 _RINGING_BLUR = 0.8  # px; beside a sharper edge, JPEG's ringing looks like noise
@@ -303,7 +304,10 @@ def _with_hints(expected: Floats, samples: Profiles, jpeg: float) -> Floats:
     odds = expected.copy()
     odds[_nearest_curve(SRGB)] *= _JPEG_ODDS**jpeg
     # Light is noisier where there is more of it, so noisy shadows have been lifted by a curve.
-    dark, bright = _side_noises(samples)
+    # Where a profile ends beyond another edge, as across a ring, that edge would pass for noise.
+    inside, outside = samples["inside"], samples["outside"]
+    strays = np.abs(samples["ends"].T - (inside, outside)).max(axis=0)
+    dark, bright = _side_noises(samples[strays < _OTHER_LEVEL * np.abs(outside - inside)])
     if bright > 0:
         lifted = np.interp(dark / bright / _JPEG_RINGING**jpeg, _NOISY_SHADOWS, (0, 1))
         odds[_nearest_curve(LINEAR)] /= _NOISY_SHADOWS_ODDS**lifted

@@ -59,13 +59,13 @@ def open_stage(folder: Path, card: ModelCard, settings: Mapping[str, Any], threa
 def steady_rims(picture: Picture, found: Ellipses, threshold: float, add_rims: bool) -> Ellipses:
     """Move, add and drop rims of objects that reach `threshold`: the model's own, not the user's."""
     sure, doubtful = found[found.score >= threshold], found[found.score < threshold]
-    if not len(sure):
+    if not len(sure) or min(picture.pixels.shape[:2]) < 2:  # nothing lies between pixels there
         return found
     outer = outermost_rim(sure.params) if add_rims else np.arange(len(sure))
     outermost, owner = np.unique(outer, return_inverse=True)
     outer_radii = sure.diameter[outermost] / 2
     anchors = _best_rim_of_each(sure, owner)
-    edges = find_rim_edges(picture.grey, anchors.params, outer_radii)
+    edges = find_rim_edges(picture.grey, anchors.params, outer_radii, picture.threads)
 
     taken = _nearest_edges(owner, sure.diameter / 2, edges)
     radii = np.where(taken < 0, sure.diameter / 2, np.append(edges.radii, 0)[taken])
@@ -107,7 +107,8 @@ def _settled_at(picture: Picture, rows: Ellipses, radii: Floats, signs: Floats) 
     """The rows resized to these radii and drawn to the edges there, with no other columns."""
     params = rows.params.copy()
     params[:, 2:4] *= (2 * radii / rows.diameter)[:, None]
-    return Ellipses(settle_outlines(picture.grey, params, signs), rows.score, rows.label)
+    settled = settle_outlines(picture.grey, params, signs, picture.threads)
+    return Ellipses(settled, rows.score, rows.label)
 
 
 def _fitted_in_place(picture: Picture, guesses: Ellipses) -> Ellipses:

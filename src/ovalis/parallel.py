@@ -26,7 +26,7 @@ def core_count() -> int:
 
 @cache
 def _helpers() -> ThreadPoolExecutor:
-    """Kept, since starting a thread takes as long as fitting ten outlines."""
+    """Kept, since one detection spreads several pieces of under a millisecond."""
     return ThreadPoolExecutor(_MOST_HELPERS, "ovalis")
 
 

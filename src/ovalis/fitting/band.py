@@ -150,11 +150,9 @@ def sum_sectors(work: Workspace, band: Band, lanes: int, most: int, blur: float)
             residual = present * (band.values[k, s] - state[INSIDE, s] - contrast * share)
             # The model's derivative by each quantity.
             by_offset = -present * contrast * density * sharpness
-            by_blur, by_inside, by_outside = (
-                by_offset * (z - bend),
-                present * (1 - share),
-                present * share,
-            )
+            by_blur = by_offset * (z - bend)
+            by_inside = present * (1 - share)
+            by_outside = present * share
             sums[OFFSET, OFFSET, s] += by_offset * by_offset
             sums[OFFSET, BLUR, s] += by_offset * by_blur
             sums[OFFSET, INSIDE, s] += by_offset * by_inside

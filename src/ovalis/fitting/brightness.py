@@ -29,10 +29,8 @@ def brightness_beside(pixels: Pixels, params: Floats) -> tuple[Floats, Floats]:
     shares = np.maximum(_DISTANCES, np.minimum(_LEAST_DISTANCE / b, 1))
     reach = (1 + _SIDES * shares)[..., None]  # (N, sides, distances, 1)
     spokes = ((a * _COS + 1j * b * _SIN) * np.exp(1j * theta))[:, None]
-    x, y = (
-        np.rint(cx[..., None] + reach * spokes.real),
-        np.rint(cy[..., None] + reach * spokes.imag),
-    )
+    x = np.rint(cx[..., None] + reach * spokes.real)
+    y = np.rint(cy[..., None] + reach * spokes.imag)
     seen = ((x >= 0) & (x < width) & (y >= 0) & (y < height)).reshape(-1, len(_DISTANCES) * _RAYS)
     values = pixels.reshape(height * width, -1).take(
         (y * width + x).astype(np.intp).ravel(), 0, mode="clip"

@@ -57,10 +57,8 @@ def try_curves(profiles: Profiles, most_rough: int) -> CurveTrials:
         first_terms(profiles["inside"], profiles["outside"], profiles["blur"], c) for c in _CURVES
     ]
     # By profile, lens and curve. A lens that is not tried keeps the Gaussian's fit.
-    terms, residuals = (
-        np.zeros((count, LENSES, 2, model.MODEL_TERMS)),
-        np.zeros((count, LENSES, 2, MOST_BINS)),
-    )
+    terms = np.zeros((count, LENSES, 2, model.MODEL_TERMS))
+    residuals = np.zeros((count, LENSES, 2, MOST_BINS))
     best, double, rows = np.full(count, np.inf), np.zeros(count, bool), np.arange(count)
     for lens in range(LENSES):
         own, lenses = profiles[rows], slice(lens, lens + 1 if lens else LENSES)
@@ -69,10 +67,8 @@ def try_curves(profiles: Profiles, most_rough: int) -> CurveTrials:
             for start, curve in zip(starts, _CURVES, strict=True)
         ]
         for k, fit in enumerate(fits):
-            terms[rows, lenses, k], residuals[rows, lenses, k] = (
-                fit.terms[:, None],
-                fit.residuals[:, None],
-            )
+            terms[rows, lenses, k] = fit.terms[:, None]
+            residuals[rows, lenses, k] = fit.residuals[:, None]
         least = np.minimum(fits[0].misfit, fits[1].misfit)
         if lens == DOUBLE_LENS:
             double[rows] = least * _SECOND_EDGE < best[rows]
@@ -85,11 +81,9 @@ def try_curves(profiles: Profiles, most_rough: int) -> CurveTrials:
             break
 
     linear, apart = residuals[:, :, 0], residuals[:, :, 0] - residuals[:, :, 1]
-    linear_misfit, pull, stiffness = (
-        np.vecdot(linear, linear),
-        np.vecdot(linear, apart),
-        np.vecdot(apart, apart),
-    )
+    linear_misfit = np.vecdot(linear, linear)
+    pull = np.vecdot(linear, apart)
+    stiffness = np.vecdot(apart, apart)
     srgb_is_better = (2 * pull > stiffness)[:, SHARPENED_LENS, None]
     sharpened = np.where(srgb_is_better, terms[:, SHARPENED_LENS, 1], terms[:, SHARPENED_LENS, 0]).T
     wider = 1 - sharpened[model.BLUR] / np.hypot(sharpened[model.BLUR], sharpened[model.HALO])
@@ -135,12 +129,10 @@ def try_exposures(profiles: Profiles, clipped: int) -> tuple[Floats, Floats]:
     summed over the edges. Clipping in the dark is tried as that many times the contrast.
     """
     other, outward = model.INSIDE + model.OUTSIDE - clipped, 1 if clipped == model.OUTSIDE else -1
-    inside, outside, blur, level = (
-        profiles["inside"],
-        profiles["outside"],
-        profiles["blur"],
-        profiles["ends"][:, clipped - model.INSIDE],
-    )
+    inside = profiles["inside"]
+    outside = profiles["outside"]
+    blur = profiles["blur"]
+    level = profiles["ends"][:, clipped - model.INSIDE]
     bright = level > _MID_GREY
     misfits, shifts = np.zeros((2, len(_CURVES), len(EXPOSURES)))
     free = np.array([model.SHIFT, model.BLUR, other])
@@ -151,9 +143,7 @@ def try_exposures(profiles: Profiles, clipped: int) -> tuple[Floats, Floats]:
                 bright, light, -terms[:, other] / 4
             )
             terms, _, misfit = fit_profiles(profiles, terms, free, curve)
-            misfits[k, step], shifts[k, step] = (
-                misfit.sum(),
-                terms[:, model.SHIFT] @ (outward / blur),
-            )
+            misfits[k, step] = misfit.sum()
+            shifts[k, step] = terms[:, model.SHIFT] @ (outward / blur)
             terms[:, model.SHIFT] += outward * 0.3 * blur
     return misfits, shifts

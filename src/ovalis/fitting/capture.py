@@ -1,6 +1,6 @@
 """First step of the edge fit: pull a rough outline onto the edge.
 
-Each spoke picks an edge, and a robust least-squares fit moves the outline onto those edges. The
+Each spoke is a ray that picks an edge, and a robust least-squares fit moves the outline onto those edges. The
 arrays are described in `workspace`. Constants with no stated source are empirical.
 """
 
@@ -111,13 +111,11 @@ def _pick_edges(work: Workspace, count: int, step: float, near: float) -> float:
     Peaks within about `near` pixels, and of the outline's usual sign, are preferred. Returns that
     sign: 1 if the outside is the brighter, else -1.
     """
-    gradients, nearness, best, places, votes = (
-        work.samples,
-        work.across,
-        work.scratch,
-        work.pixels,
-        0.0,
-    )
+    gradients = work.samples
+    nearness = work.across
+    best = work.scratch
+    places = work.pixels
+    votes = 0.0
     for k in range(_SAMPLES):
         share = ((k - _REACH) * step - _OUTWARD_BIAS) / near
         nearness[k] = own = math.exp(-_NEAR_FALLOFF * share * share)
@@ -129,26 +127,18 @@ def _pick_edges(work: Workspace, count: int, step: float, near: float) -> float:
     for k in range(1, _SAMPLES - 1):
         own = nearness[k]
         for ray in range(count):
-            before, here, after = (
-                abs(gradients[k - 1, ray]),
-                gradients[k, ray],
-                abs(gradients[k + 1, ray]),
-            )
-            merit = own * polarity * here
-            merit = max(merit, -_OTHER_SIGN_MERIT * merit) * (
-                (abs(here) >= before) & (abs(here) > after)
-            )
+            here, merit = abs(gradients[k, ray]), own * polarity * gradients[k, ray]
+            is_peak = (here >= abs(gradients[k - 1, ray])) & (here > abs(gradients[k + 1, ray]))
+            merit = is_peak * max(merit, -_OTHER_SIGN_MERIT * merit)
             places[ray] += (k - places[ray]) * (merit > best[ray])
             best[ray] = max(best[ray], merit)
     for ray in range(count):
         work.offset[ray], work.strength[ray] = 0.0, math.nan
         if best[ray] > 0:
             k = places[ray]
-            before, here, after = (
-                abs(gradients[k - 1, ray]),
-                abs(gradients[k, ray]),
-                abs(gradients[k + 1, ray]),
-            )
+            before = abs(gradients[k - 1, ray])
+            here = abs(gradients[k, ray])
+            after = abs(gradients[k + 1, ray])
             vertex = (after - before) / (2 * (2 * here - before - after))  # of a parabola
             work.offset[ray], work.strength[ray] = (k - _REACH + vertex) * step, here
     return polarity
@@ -163,11 +153,9 @@ def _fit_rays(work: Workspace, count: int, frame: Floats, step: float) -> float:
     offset, strength, fitted, left = work.offset, work.strength, work.change[OFFSET], work.scratch
     edges = 0
     for ray in range(count):
-        fitted[ray], work.sums[OFFSET, OFFSET, ray], work.sums[OFFSET, RESIDUAL, ray] = (
-            0.0,
-            1.0,
-            offset[ray],
-        )
+        fitted[ray] = 0.0
+        work.sums[OFFSET, OFFSET, ray] = 1.0
+        work.sums[OFFSET, RESIDUAL, ray] = offset[ray]
         edges += strength[ray] > 0
     if edges < _FEWEST_EDGES:
         return math.inf

@@ -110,11 +110,9 @@ def _sum_bins(band: Band, count: int, inward: float, per_px: float, sums: Floats
         for place in range(MOST_BINS):
             sums[term, place] = 0.0
     for pixel in range(count):
-        sector, distance, value = (
-            band.sector[pixel],
-            band.distance[pixel] + 0.0,
-            band.value[pixel] + 0.0,
-        )
+        sector = band.sector[pixel]
+        distance = band.distance[pixel] + 0.0
+        value = band.value[pixel] + 0.0
         if sector >= 0 and not sums[_FLAWED, sector]:
             k = np.uint32((distance + inward) * per_px)
             sums[_PIXELS, k] += 1
@@ -165,11 +163,9 @@ def _take_means(sums: Floats, white: float, profile: Profile) -> int:
             spread = sums[_SQUARED_DISTANCES, k] - own * distance * distance + 1e-6
             scatter = sums[_SQUARED_VALUES, k] - own * value * value - along * along / spread
             variances[bins] = max(scatter, 0.0) / (max(own - 2, 1.0) * white * white)
-            profile.pixels[bins], profile.distance[bins], profile.value[bins] = (
-                own,
-                distance,
-                value / white,
-            )
+            profile.pixels[bins] = own
+            profile.distance[bins] = distance
+            profile.value[bins] = value / white
             bins += 1
     side = bins // 4
     inner, outer = median(variances, side), median(variances[bins - side :], side)

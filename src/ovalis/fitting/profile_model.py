@@ -68,11 +68,9 @@ def least_misfit(profiles: Profiles) -> Floats:
 def first_terms(inside: Floats, outside: Floats, blur: Floats, curve: float) -> Floats:
     """(N, `MODEL_TERMS`) to start fits from, for edges that look like this."""
     terms = np.zeros((MODEL_TERMS, len(blur)))
-    terms[SHIFT], terms[BLUR], terms[HALO] = (
-        blur * curve_shifts(inside, outside, curve),
-        blur,
-        1 + blur,
-    )
+    terms[SHIFT] = blur * curve_shifts(inside, outside, curve)
+    terms[BLUR] = blur
+    terms[HALO] = 1 + blur
     terms[INSIDE : OUTSIDE + 1] = to_linear(np.array([inside, outside]), curve)
     return terms.T
 

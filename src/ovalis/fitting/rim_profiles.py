@@ -24,9 +24,8 @@ _REACH_SHARE = 0.025  # ... or this share of the radius
 _RING_GAP = 0.5  # px ...
 _RING_SHARE = 0.025  # ... or this share of the radius
 _EVEN_RINGS = round(1 / _RING_SHARE)
-_RINGS = _RING_GAP * np.append(
-    np.arange(_EVEN_RINGS), _EVEN_RINGS * (1 + _RING_SHARE) ** np.arange(360)
-)  # to 140,000 px
+_WIDER_RINGS = (1 + _RING_SHARE) ** np.arange(360)  # to a radius of 140,000 px
+_RINGS = _RING_GAP * np.append(np.arange(_EVEN_RINGS), _EVEN_RINGS * _WIDER_RINGS)
 
 
 def to_bins(radii: Floats) -> Floats:
@@ -57,10 +56,8 @@ def step_profiles(
     grey = np.ascontiguousarray(grey)
 
     def sample(rows: slice) -> None:
-        rings, own = (
-            np.zeros((len(_RINGS) + 1, _RAYS)),
-            (first[rows], last[rows], steps[rows], sizes[rows]),
-        )
+        rings = np.zeros((len(_RINGS) + 1, _RAYS))
+        own = (first[rows], last[rows], steps[rows], sizes[rows])
         _sample(own_workspace(), grey, ends, rings, frames[rows], *own)
 
     over_rows(sample, len(frames), threads, _LEAST_ROWS_A_THREAD)
@@ -98,20 +95,13 @@ def _sample(
                 values[ray] += 0.0 if is_in_view(work, grey, ray, radius, 0.0) else math.nan
         for k in range(first[row], last[row] + 1):
             inner, outer = np.uint32(ends[0, k]), np.uint32(ends[1, k])
-            past_inner, past_outer, step, size, rays = (
-                ends[0, k] - inner,
-                ends[1, k] - outer,
-                0.0,
-                0.0,
-                0,
-            )
+            past_inner = ends[0, k] - inner
+            past_outer = ends[1, k] - outer
+            step, size, rays = 0.0, 0.0, 0
             for ray in range(_RAYS):
                 near = rings[inner, ray] + past_inner * (rings[inner + 1, ray] - rings[inner, ray])
-                rise = (
-                    rings[outer, ray]
-                    + past_outer * (rings[outer + 1, ray] - rings[outer, ray])
-                    - near
-                )
+                far = rings[outer, ray] + past_outer * (rings[outer + 1, ray] - rings[outer, ray])
+                rise = far - near  # NaN beyond the border
                 rays += rise == rise
                 rise = rise if rise == rise else 0.0
                 step, size = step + rise, size + abs(rise)

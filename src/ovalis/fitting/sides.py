@@ -63,12 +63,10 @@ def pixel_variance(work: Workspace, lanes: int) -> float:
 @kernel
 def _stiffness(work: Workspace, lanes: int, k: int, noise: float) -> float:
     """Fill side k's `departure`. Returns the pixels' variance over that of the true departures."""
-    side, level, planes, slopes = (
-        INSIDE + k,
-        INSIDE_PLANE + PLANE_SIZE * k,
-        work.planes,
-        work.slopes,
-    )
+    side = INSIDE + k
+    level = INSIDE_PLANE + PLANE_SIZE * k
+    planes = work.planes
+    slopes = work.slopes
     mean, tilt_x, tilt_y = planes[level], planes[level + TILT_X], planes[level + TILT_Y]
     departure, state = work.departure[k], work.state[side]
     cos, sin = slopes[INSIDE_PLANE + TILT_X], slopes[INSIDE_PLANE + TILT_Y]

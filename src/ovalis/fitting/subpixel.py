@@ -124,11 +124,9 @@ def to_frames(params: Floats) -> Floats:
     frames, (a, b, theta) = params.astype(np.float64, order="C"), params.T[2:]
     mean, half = (a + b) / 2, (a - b) / 2
     along = half * np.cos(2 * theta)
-    frames[:, XX], frames[:, YY], frames[:, XY] = (
-        mean + along,
-        mean - along,
-        half * np.sin(2 * theta),
-    )
+    frames[:, XX] = mean + along
+    frames[:, YY] = mean - along
+    frames[:, XY] = half * np.sin(2 * theta)
     return frames
 
 

@@ -1,7 +1,7 @@
 """A process that turns loops into object files, for `jit.loops`.
 
 Left to itself, Numba optimises and assembles each kernel again for every level of caller above it.
-Here it only translates, and LLVM then works once on the whole loop. That takes a third of the time.
+Here it only translates, and LLVM then works once on the whole loop.
 It needs changes to Numba that must not reach a user's own code, hence the separate process.
 """
 
@@ -143,7 +143,7 @@ def main() -> None:
             answer = repr(error)
         answers.write(pickle.dumps(answer))
         answers.flush()
-    os._exit(0)  # freeing all that Numba has built takes a tenth of a second
+    os._exit(0)  # freeing all that Numba has built would only delay the caller
 
 
 if __name__ == "__main__":

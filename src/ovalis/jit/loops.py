@@ -19,7 +19,7 @@ import numpy as np
 from ovalis.jit import machine_code
 from ovalis.jit.kernels import OPTIONS, Kernel, explain_pause
 
-_MOST_COMPILERS = 4  # processes; the largest loop alone takes a quarter of the time
+_MOST_COMPILERS = 3  # processes; the edge fit alone is nearly half of the work
 _DEBUG_SWITCHES = ("NUMBA_DISABLE_JIT", "NUMBA_BOUNDSCHECK")  # these need Numba's own dispatcher
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_ssize_t, float: ctypes.c_double}
 
@@ -138,7 +138,7 @@ def _feed_a_compiler(waiting: list[Loop]) -> None:
     """Start a process of `jit.compiler`, and give it the largest waiting loop until none is left."""
     if getattr(sys, "frozen", False):  # then `sys.executable` is the user's program
         return
-    command = [sys.executable, "-P", "-m", "ovalis.jit.compiler"]
+    command = [sys.executable, *["-O"] * sys.flags.optimize, "-P", "-m", "ovalis.jit.compiler"]
     path = os.pathsep.join(str(folder) for folder in sys.path if folder)
     home = str(machine_code.PACKAGE.parents[1])
     environment = os.environ | {

@@ -73,7 +73,7 @@ def _remembering_calls(resolve: Callable[..., Any]) -> Callable[..., Any]:
 def _element(lower: Any, array: Any, index: Any) -> Any:
     """The address of one number of a C-contiguous array, or None for any other indexing.
 
-    It takes a tenth of the instructions of Numba's way, which serves slices too.
+    It takes a fraction of the instructions of Numba's way, which serves slices too.
     """
     from numba import intp, types
 
@@ -89,10 +89,8 @@ def _element(lower: Any, array: Any, index: Any) -> Any:
     fields, indices, flat = lower.loadvar(array.name), lower.loadvar(index.name), None
     for axis, own in enumerate(index_kinds):
         at = builder.extract_value(indices, axis) if is_tuple else indices
-        at, side = (
-            lower.context.cast(builder, at, own, intp),
-            builder.extract_value(fields, [field("shape"), axis]),
-        )
+        at = lower.context.cast(builder, at, own, intp)
+        side = builder.extract_value(fields, [field("shape"), axis])
         if own.signed:
             at = builder.select(builder.icmp_signed("<", at, at.type(0)), builder.add(at, side), at)
         flat = at if flat is None else builder.add(builder.mul(flat, side), at)

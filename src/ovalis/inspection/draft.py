@@ -138,11 +138,8 @@ def make_draft(
         trial = trial_spec(base, candidates, first)
         pictures = _readings(scenes, trial, _STRICTNESS)
         _check_same_part(pictures[:parts], images)
-        depths = rough_depths(pictures)
-        reasons, slots = (
-            trials.why_unfit(pictures, parts, depths.max(axis=2) > 0),
-            pictures[0].slots,
-        )
+        slots, depths = pictures[0].slots, rough_depths(pictures)
+        reasons = trials.why_unfit(pictures, parts, depths.max(axis=2) > 0)
         candidates = trials.still_plain(candidates, pictures, parts)
         demoted = slots.is_plain.copy()
         demoted[slots.is_hole] &= [not own.plain for own in candidates]

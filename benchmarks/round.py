@@ -100,19 +100,20 @@ def calibration(data: Path) -> None:
 
 def speed(data: Path) -> None:
     def rows() -> Iterator[list[object]]:
-        for name in ("holes", "logs/val"):
-            images = load(data / name)
+        for name, step in (("holes", 1), ("logs/val", 1), ("kinds/coins", 4)):
+            images = [image for image in load(data / name, step) if not image[1].ignore.all()]
             for threads in (2, 1):
                 cv2.setNumThreads(threads)
                 detector = ovalis.load(threads=threads)
                 finders = blind(detector), partial(like_first, detector), *PEERS.values()
                 ours, like, plain, doubled = (median_time(find, images) for find in finders)
-                yield [f"`{name}`", threads, ours, like, plain, doubled, f"{doubled / ours:.1f}x"]
+                ahead = f"{plain / ours:.2f}x; {doubled / ours:.1f}x"
+                yield [f"`{name}`", threads, ours, like, plain, doubled, ahead]
 
     def like_first(detector: ovalis.Detector, pixels: Pixels, truth: Ellipses) -> Ellipses:
         return detector(pixels, like=truth[~truth.ignore][0])
 
-    header = ["Set", "Threads", "round, ms", "With an example", *PEERS, "Ahead of EdgeDrawing 2x"]
+    header = ["Set", "Threads", "round, ms", "With an example", *PEERS, "Ahead of them"]
     table(header, rows())
 
 

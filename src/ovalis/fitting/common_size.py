@@ -16,7 +16,7 @@ from ovalis.fitting.settle import settle_outlines
 _SAME_SIZE = 0.045
 _OTHER_EDGE = (0.08, 0.3)  # how far a stray's size is from the common one
 _FEWEST_COMMON = 6  # objects
-_LEAST_COMMON_SHARE = 0.55  # of the objects within reach of that size
+_LEAST_COMMON_SHARE = 0.42  # of the objects within reach of that size
 _LEAST_STRENGTH = 0.35  # of the step at the new edge, beside the usual step at the common size
 _STARTS = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]) * 0.6  # of the change in radius
 

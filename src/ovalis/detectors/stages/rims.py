@@ -16,6 +16,7 @@ from ovalis.detectors.card import ModelCard
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.pipeline import Stage
 from ovalis.detectors.stages.edge_fit import SAME_EDGE_IOU
+from ovalis.detectors.stages.retry import replaced, retry_fits
 from ovalis.fitting.common_size import to_common_size
 from ovalis.fitting.rim_edges import ONE_RIM, RimEdges, find_rim_edges
 from ovalis.fitting.rim_profiles import to_bins, to_radii
@@ -61,6 +62,7 @@ def steady_rims(picture: Picture, found: Ellipses, threshold: float, add_rims: b
     sure, doubtful = found[found.score >= threshold], found[found.score < threshold]
     if not len(sure) or min(picture.pixels.shape[:2]) < 2:  # nothing lies between pixels there
         return found
+    sure = retry_fits(picture, sure)
     outer = outermost_rim(sure.params) if add_rims else np.arange(len(sure))
     outermost, owner = np.unique(outer, return_inverse=True)
     outer_radii = sure.diameter[outermost] / 2
@@ -135,8 +137,8 @@ def _moved_to_edges(picture: Picture, rims: Ellipses, radii: Floats, signs: Floa
     if refitted.any():
         again = _fitted_in_place(picture, settled[refitted])
         no_worse = again.fitted | ~_clean(before)[refitted]
-        rims = _replaced(rims, rows[refitted][no_worse], again[no_worse])
-    return _replaced(rims, rows[unfitted], settled[unfitted].with_columns(**_NOT_FITTED))
+        rims = replaced(rims, rows[refitted][no_worse], again[no_worse])
+    return replaced(rims, rows[unfitted], settled[unfitted].with_columns(**_NOT_FITTED))
 
 
 def _with_common_size(picture: Picture, rims: Ellipses, outermost: Ints) -> Ellipses:
@@ -147,15 +149,7 @@ def _with_common_size(picture: Picture, rims: Ellipses, outermost: Ints) -> Elli
         return rims
     strays = rims[outermost[rows]]
     guesses = Ellipses(edges, strays.score, strays.label)
-    return _replaced(rims, outermost[rows], _fitted_in_place(picture, guesses))
-
-
-def _replaced(rims: Ellipses, rows: Ints, new: Ellipses) -> Ellipses:
-    if not len(rows):
-        return rims
-    order = np.arange(len(rims))
-    order[rows] = len(rims) + np.arange(len(rows))
-    return Ellipses.concatenate([rims, new])[order]
+    return replaced(rims, outermost[rows], _fitted_in_place(picture, guesses))
 
 
 def _all_but(rows: Ints, count: int) -> Bools:

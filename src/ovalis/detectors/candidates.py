@@ -67,16 +67,21 @@ def merge(found: Candidates, rims: bool) -> Candidates:
     if len(found.score) < 2:
         return found
     leader = suppress(found.params, found.score, _DISTINCT_RIM_IOU if rims else _DUPLICATE_IOU)
-    votes = found.score >= VOTING_SHARE * found.score[leader]
-    votes &= iou(found.params, found.params[leader]) >= _VOTING_IOU
-    kept, group = np.unique(leader, return_inverse=True)
-    weight = votes * found.score**4
+    voters = np.flatnonzero(found.score >= VOTING_SHARE * found.score[leader])
+    voters = voters[iou(found.params[voters], found.params[leader[voters]]) >= _VOTING_IOU]
+    kept = np.flatnonzero(leader == np.arange(len(leader)))
+    best_scores, group, found = (
+        found.score[kept],
+        kept.searchsorted(leader[voters]),
+        found.take(voters),
+    )
+    weight = np.square(found.score * found.score)
     terms = [*found.params[:, :2].T, *gaussian.covariance_terms(found.params), *found.classes.T]
     means = np.array([np.bincount(group, weight * term) for term in terms]) / np.bincount(
         group, weight
     )
     params = gaussian.from_covariance(means[:2].T, means[[2, 3, 3, 4]].T.reshape(-1, 2, 2))
-    merged = Candidates(params, found.score[kept], means[5:].T)
+    merged = Candidates(params, best_scores, means[5:].T)
     return merged.take(~_outranked(merged, rims)) if len(kept) > 1 else merged
 
 

@@ -1,5 +1,6 @@
 """Searching a picture at the sizes that suit a network. Every network goes through here."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -74,10 +75,9 @@ class ScaleSearch:
 
     def _at(self, level: Pixels, original: Pixels, floor: float) -> Candidates:
         """What a resized copy shows, in the original's coordinates."""
-        found = predict_tiled(self.predict, level, floor, self.multiple)
-        if level is original or not len(found.score):
-            return found
-        return found.moved(resize_affine(*np.divide(original.shape[1::-1], level.shape[1::-1])))
+        return _in_original(
+            predict_tiled(self.predict, level, floor, self.multiple), level, original
+        )
 
     def _levels(self, pixels: Pixels, zoom: float, card: ModelCard) -> Iterator[Candidates]:
         """The working scale, then ever smaller copies, each for the objects too large before."""
@@ -85,9 +85,12 @@ class ScaleSearch:
         while True:
             largest = card.scale.largest_radius / zoom
             last = largest > _LARGEST_OBJECT * min(pixels.shape[:2])
-            found = self._at(level, pixels, VOTING_SHARE * card.least_score)
-            small_enough = last | (found.radius < _UPPER_OVERLAP * largest)
-            yield found.take((found.radius >= smallest) & small_enough)
+            found = predict_tiled(
+                self.predict, level, VOTING_SHARE * card.least_score, self.multiple
+            )
+            radius = found.radius * math.sqrt(pixels.size / level.size)
+            suited = (radius >= smallest) & (last | (radius < _UPPER_OVERLAP * largest))
+            yield _in_original(found.take(suited), level, pixels)
             if last:
                 return
             smallest, zoom = _LOWER_OVERLAP * largest, zoom / LEVEL_STEP
@@ -148,6 +151,12 @@ class ScaleSearch:
         zooms = [z for z in zooms if z <= _GREATEST_ZOOM and z * side >= _SMALLEST_VIEW] or [1.0]
         views = [self._at(resize_by(pixels, z), pixels, floor) for z in zooms]
         return _agreed(views, max(2, len(views) // 2))
+
+
+def _in_original(found: Candidates, level: Pixels, original: Pixels) -> Candidates:
+    if level is original or not len(found.score):
+        return found
+    return found.moved(resize_affine(*np.divide(original.shape[1::-1], level.shape[1::-1])))
 
 
 def _agreed(views: list[Candidates], votes: int) -> Candidates:

@@ -10,7 +10,10 @@ from ovalis.arrays import Array, Floats, Pixels
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.runtime import Network
 from ovalis.errors import OvalisError
+from ovalis.fitting.numerics import XX, XY, YY
+from ovalis.fitting.subpixel import to_frames
 from ovalis.jit import Indices, Matrix32, Vector, kernel, loop
+from ovalis.parallel import over_rows
 from ovalis.pixels import MID_GREY
 
 PATCH_NETWORK_FILE = "patches.onnx"
@@ -28,6 +31,7 @@ _LONGEST_STEP = 1.6  # px between samples; a larger outline is read from a halve
 _SPREAD = 52  # grey levels, to which a patch's standard deviation is brought
 _NOISE_FLOOR = 4  # grey levels; a flatter patch is not amplified in full
 _PATCHES_AT_ONCE = 512
+_LEAST_ROWS_A_THREAD = 40
 _TURNS = np.arange(8) * np.pi / 4
 _INSIDE, _OUTSIDE = (
     np.round(share * _PATCH_RADIUS * np.array([np.sin(_TURNS), np.cos(_TURNS)]) + PATCH / 2).astype(
@@ -90,18 +94,25 @@ def cut_patches(picture: Picture, params: Floats) -> tuple[Pixels, Floats]:
     Each is stretched so that its outline is the same circle. Beyond the border lies mid-grey.
     """
     patches, contrast = np.empty((len(params), _AREA * 4), np.uint8), np.empty(len(params))
-    cx, cy, a, b, theta = params.T
-    halvings = np.ceil(np.log2(np.sqrt(a * b) / _PATCH_RADIUS / _LONGEST_STEP)).clip(0).astype(int)
-    # The symmetric matrix that maps the unit circle to the ellipse, so nothing is turned.
-    stretch, shear = (a - b) / 2 * np.cos(2 * theta), (a - b) / 2 * np.sin(2 * theta)
-    terms = cx + 0.5, cy + 0.5, (a + b) / 2 + stretch, shear, (a + b) / 2 - stretch
-    frames = (np.column_stack(terms) * 0.5 ** halvings[:, None]).astype(np.float32)
-    places, values = np.empty((3, _AREA), np.int32), np.empty(_AREA * 4, np.int32)
-    for count in set(halvings.tolist()):
-        level = picture.halved(count)
-        rows = np.flatnonzero(halvings == count)
-        height, width = level.shape[:2]
-        _cut(level.ravel(), height, width, frames, rows, places, values, patches, contrast)
+    steps = np.sqrt(params[:, 2] * params[:, 3]) / _PATCH_RADIUS
+    halvings = np.ceil(np.log2(steps / _LONGEST_STEP)).clip(0).astype(int)
+    # A frame's matrix is symmetric, so nothing is turned.
+    from_corner = to_frames(params) + np.array([0.5, 0.5, 0, 0, 0])
+    frames = (from_corner * 0.5 ** halvings[:, None]).astype(np.float32)
+    levels = {
+        count: np.ascontiguousarray(picture.halved(count)) for count in set(halvings.tolist())
+    }
+
+    def cut(span: slice) -> None:
+        places, values = np.empty((3, _AREA), np.int32), np.empty(_AREA * 4, np.int32)
+        for count, level in levels.items():
+            rows, (height, width) = (
+                span.start + np.flatnonzero(halvings[span] == count),
+                level.shape[:2],
+            )
+            _cut(level.ravel(), height, width, frames, rows, places, values, patches, contrast)
+
+    over_rows(cut, len(params), picture.threads, _LEAST_ROWS_A_THREAD)
     return patches.reshape(-1, PATCH, PATCH, 4), contrast
 
 
@@ -123,7 +134,7 @@ def _cut(
     next_channel = np.uint64(channels // 3)
     for row in rows:
         cx, cy = frames[row, 0] - np.float32(0.5), frames[row, 1] - np.float32(0.5)
-        xx, xy, yy = frames[row, 2], frames[row, 3], frames[row, 4]
+        xx, xy, yy = frames[row, XX], frames[row, XY], frames[row, YY]
         for k in range(_AREA):
             u, v = _ACROSS[k], _DOWN[k]
             x, y = cx + xx * u + xy * v, cy + xy * u + yy * v

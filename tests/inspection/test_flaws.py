@@ -2,12 +2,13 @@ import cv2
 import numpy as np
 import pytest
 
-from ovalis import OvalisError, inspect
+from ovalis import OvalisError, inspect, load
 from ovalis.inspection.master import with_master
 from ovalis.inspection.spec import Spec
 from ovalis.synthetic.parts import FAULTS, POSITION_TOLERANCE, TOLERANCE, Plate
 from ovalis.synthetic.sensor import CAMERAS, Sensor
 from tests.parts import PLACES, RADIUS, drawing, holes_of, kinds, light, part, round_hole, stored
+from tests.pictures import plate
 
 
 def slit(width, depth):
@@ -198,3 +199,15 @@ def test_a_wall_on_one_side_is_not_taken_for_a_chamfer(find_round, seed):
     picture = stored(light(holes_of(walled, others=walled), bright=False), seed=seed)
     verdict = inspect(picture, drawing(gamma=1), find_round)
     assert verdict.holes.diameter == pytest.approx(2 * RADIUS, abs=0.5)
+
+
+def test_an_exact_extra_hole_fails_though_the_model_doubts_it():
+    def doubt_small_ones(picture, found):
+        return found.with_columns(score=np.where(found.diameter < 30, 0.1, found.score))
+
+    doubter = load()
+    doubter.stages = [*doubter.stages, doubt_small_ones]
+    spec = Spec(unit="px", holes=[{"diameter": 40, "tolerance": 1, "count": 2}])
+    holes = [(40, 50, 20), (150, 50, 20)]
+    assert inspect(plate(holes), spec, doubter).passed
+    assert kinds(inspect(plate([*holes, (100, 110, 10)]), spec, doubter)) == ["extra"]

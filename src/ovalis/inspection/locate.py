@@ -24,6 +24,8 @@ _LEAST_OF_A_PART = 0.4  # of its holes; fewer are surplus holes of the nearest p
 _CLEAR_GAP = 1.2  # times the widest spacing of neighbouring holes, between two parts
 _BESIDE_PX = 3  # outside a hole, where its part's material is looked up
 _CLEAN_COVERAGE = 0.75
+_EXACT_PX = 0.1  # of residual
+_EXACT_COVERAGE = 0.95
 _IGNORED_SIZES = (0.25, 2.0)  # of an ignored thing's diameter: an outline in it is that thing
 
 # Dust, unless the spec has `ignore_below`. Shares are of the smallest hole's diameter.
@@ -78,12 +80,14 @@ def locate_parts(scene: Scene, slots: Slots) -> list[Located]:
 def find_extras(
     scene: Scene, slots: Slots, placements: list[Placement | None], gauged: Floats, holes: Ints
 ) -> Ints:
-    """The rows of sure outlines that are no part of the (N, 5) `gauged` holes, nor dust or ignored.
+    """The rows of sure or exact outlines that are no part of the (N, 5) `gauged` holes, nor dust or ignored.
 
     `holes` are the rows that were taken for the parts' holes.
     """
     spec, found = slots.spec, scene.found
-    extra = scene.sure & (scene.diameter >= (spec.ignore_below or 0))
+    # On a plain part an exact circle is a hole, whatever its score.
+    exact = (found.residual < _EXACT_PX) & (found.coverage > _EXACT_COVERAGE) & (not spec.ignore)
+    extra = (scene.sure | exact) & (scene.diameter >= (spec.ignore_below or 0))
     extra &= scene.diameter <= (spec.ignore_above or np.inf)
     extra &= ~scene.belongs(gauged, spec.rims)
     extra &= found.fitted | ~scene.belongs(gauged, "outer") if spec.rims == "all" else True

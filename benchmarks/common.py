@@ -65,13 +65,18 @@ def median_time(find: Find, images: Sequence[Labelled], repeats: int = 3) -> flo
 
 def command(*words: object) -> tuple[float, float]:
     """Seconds and peak megabytes of one whole `ovalis` process."""
+    return python("-m", "ovalis", *words)
+
+
+def python(*words: object) -> tuple[float, float]:
+    """The same of any Python process."""
     # Started from a small process, because a child's peak begins at its parent's.
     watcher = (
         "import resource, subprocess, sys, time; began = time.perf_counter()\n"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     )
-    line = [sys.executable, "-c", watcher, sys.executable, "-m", "ovalis", *map(str, words)]
+    line = [sys.executable, "-c", watcher, sys.executable, *map(str, words)]
     done = subprocess.run(line, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)

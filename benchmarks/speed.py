@@ -19,7 +19,7 @@ import cv2
 import numpy as np
 
 import ovalis
-from benchmarks.common import command, milliseconds, run_parts, table
+from benchmarks.common import command, milliseconds, python, run_parts, table
 from benchmarks.line import hole_windows
 from ovalis.arrays import Pixels
 from ovalis.io.images import decode_image, encode_image, write_image
@@ -160,7 +160,9 @@ def start_up(data: Path) -> None:
             "`evaluate`, 1,513 frames": ("evaluate", data / "knots/val", "--model", "knots"),
             "`demo`": ("demo", "--out", home / "demo"),
         }
-        rows += [[name, *min(command(*words) for _ in range(2))] for name, words in jobs.items()]
+        bare = "import cv2, onnxruntime"
+        rows.append([f'`python -c "{bare}"`', *min(python("-c", bare) for _ in range(3))])
+        rows += [[name, *min(command(*words) for _ in range(3))] for name, words in jobs.items()]
         rows.append(
             [
                 "`convert`, 1,513 frames",

@@ -106,7 +106,7 @@ def test_examples_come_from_a_saved_picture(run, plug_in, tmp_path):
     cv2.imwrite(str(tmp_path / "saved.png"), picture(3))
     (tmp_path / "like.csv").write_text("image,cx,cy,a,b,theta\nsaved.png,100,81,20,20,0\n")
     plug_in([2, 3])
-    assert [run(*DETECT, "--like", "like.csv", "--threshold", 0.9).status for _ in range(2)] == [
+    assert [run(*DETECT, "--like", "like.csv").status for _ in range(2)] == [
         0,
         0,
     ]

@@ -58,7 +58,7 @@ def test_inspect_judges_every_frame(run, clip, tmp_path):
 @pytest.mark.parametrize("like", ["100,81", "examples.csv"])
 def test_examples_may_lie_in_a_frame(run, clip, tmp_path, like):
     (tmp_path / "examples.csv").write_text("image,cx,cy,a,b,theta\nclip.avi#3,100,81,20,20,0\n")
-    assert run("detect", clip, "--like", like, "--threshold", 0.9, "--summary", "s.csv").status == 0
+    assert run("detect", clip, "--like", like, "--summary", "s.csv").status == 0
     assert [row["count"] for row in read_rows(tmp_path / "s.csv")[::2]] == ["1"] * 3
 
 

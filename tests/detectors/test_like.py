@@ -115,3 +115,10 @@ def test_examples_beside_their_file_are_not_taken_for_a_namesake(run, tmp_path):
     write_image(tmp_path / "tuesday/0.png", tray(6)[0])
     assert "8 objects: 8 x 16.0 px" in run("detect", "tuesday", "--like", "monday/like.csv").out
     assert "Total: 16 " in run("detect", "monday", "tuesday", "--like", f"{x},{y}").out
+
+
+@pytest.mark.parametrize("radius", [12, 32])
+def test_a_plate_with_only_holes_of_another_size_has_none_like_the_example(find_round, radius):
+    wanted = find_round.examples(plate([(50, 50, 20)]), [(50, 50)])
+    assert find_round(plate(grid(2, 2, 80, radius)), like=wanted).count == 0
+    assert find_round(plate(grid(2, 2, 80, 20.5)), like=wanted).count == 4

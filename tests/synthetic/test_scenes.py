@@ -4,6 +4,7 @@ import pytest
 from ovalis.detectors.picture import Picture
 from ovalis.fitting.tone import Tone
 from ovalis.synthetic.cutouts import render_cutouts
+from ovalis.synthetic.odd_holes import render_odd_holes
 from ovalis.synthetic.scenes import render_hard_scene, render_scene
 from ovalis.synthetic.tabletops import render_tabletop
 from ovalis.synthetic.workpieces import render_workpiece
@@ -16,7 +17,15 @@ def test_a_seed_repeats_its_scene():
 
 
 @pytest.mark.parametrize(
-    "render", [render_scene, render_hard_scene, render_workpiece, render_cutouts, render_tabletop]
+    "render",
+    [
+        render_scene,
+        render_hard_scene,
+        render_workpiece,
+        render_cutouts,
+        render_tabletop,
+        render_odd_holes,
+    ],
 )
 def test_the_truth_lies_on_the_painted_edges(rng, render):
     errors = []

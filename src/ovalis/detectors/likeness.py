@@ -6,17 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ovalis.arrays import Array, Floats
-from ovalis.detectors.stages.evidence import look_distances
+from ovalis.detectors.stages.evidence import look_distances, roughness
 from ovalis.detectors.stages.patches import SAME_KIND_LOGIT, Appearance
 from ovalis.detectors.stages.perceptron import logit, sigmoid
 from ovalis.geometry import Ellipses
 
 LIKENESS_FILE = "likeness.npz"
-PAIR_EVIDENCE_LENGTH = 16
+PAIR_EVIDENCE_LENGTH = 17
 # In log diameter.
 _SAME_SIZE = 0.07
 _NEAR_SIZE = 0.12
+_OTHER_SIZE = 0.3
 _ASSUMED_SPREAD = 0.06
+
+_EXACT_ROUGHNESS = (-6.0, -5.5)  # residuals of 0.2 and 0.36% of the diameter
 
 
 class Traits(NamedTuple):
@@ -29,6 +32,8 @@ class Traits(NamedTuple):
     """From -1, much darker than its surroundings, to 1. Near 0 where the difference is one of colour."""
     logit: Floats
     """Of the model's own score."""
+    exactness: Floats
+    """From 0 to 1 for a machined edge under a sharp lens, where a size is meant exactly."""
     look: Array
 
     @staticmethod
@@ -39,7 +44,10 @@ class Traits(NamedTuple):
             4 * np.nan_to_num((inside - outside) / (abs(inside) + abs(outside) + 1e-9))
         )
         size, ratio = np.log(found.diameter), found.b / found.a
-        return Traits(size, ratio, polarity * seen.greyness, logit(found.score), seen.look)
+        exactness = np.interp(roughness(found), _EXACT_ROUGHNESS, (1, 0))
+        return Traits(
+            size, ratio, polarity * seen.greyness, logit(found.score), exactness, seen.look
+        )
 
     @staticmethod
     def join(parts: Sequence["Traits"]) -> "Traits":
@@ -84,6 +92,7 @@ def pair_evidence(found: Traits, example: Traits, same_picture: bool) -> Array:
         kin_between(larger - _SAME_SIZE, larger + _SAME_SIZE) / (kin.sum() + 1),
         kin_between(-_SAME_SIZE, _SAME_SIZE) / (kin.sum() + 1),
         np.log1p(min(kin.sum(), 60)),
+        found.exactness * example.exactness * np.abs(larger).clip(0, _OTHER_SIZE),
         example.logit,
         float(same_picture),
     ]

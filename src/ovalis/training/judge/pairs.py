@@ -16,12 +16,14 @@ from ovalis.training.judge.weighing import Rows
 _EXAMPLES_A_CASE = 3
 _ONE_KIND_WEIGHT = 3  # users' pictures hold one kind more often than rendered scenes do
 _ALIKE_WEIGHT = 1.8  # and new kinds vary more than those that the looks were learnt on
+_EXACT = 0.5  # an exactness above this is a machined part's
 _OPPOSITE = -0.5  # a product of two polarities below this tells two sorts apart
 
 # Shares of the examples.
 _ELSEWHERE_SHARE = 0.3  # which are taken to come from another picture
 _STRANGERS_SHARE = 0.3
 _TWINS_SHARE = 0.6
+_ONLY_TWINS_SHARE = 0.8  # of those from another picture: a plate with no hole of the wanted size
 _NEGATIVES_SHARE = 0.25
 
 # In log diameter.
@@ -37,6 +39,9 @@ class _Choice(NamedTuple):
     found: Traits
     alike: Bools
     known: Bools
+
+    def only(self, rows: Bools) -> "_Choice":
+        return _Choice(self.found.take(rows), self.alike[rows], self.known[rows])
 
     def with_unlike(self, added: Traits) -> "_Choice":
         unlike = np.ones(len(added.size), bool)
@@ -90,7 +95,11 @@ def _example_rows(
                 rows = rng.permutation(len(added.size))[: choice.alike.sum() + 1]
                 choice = choice.with_unlike(added.take(rows))
             if not pool.one_kind and rng.random() < _TWINS_SHARE:
-                choice = _with_twins(choice, rng)
+                choice = _with_twins(choice, example, rng)
+                if elsewhere and example.exactness[0] > _EXACT and rng.random() < _ONLY_TWINS_SHARE:
+                    choice = choice.only(np.abs(choice.found.size - example.size) > _TWIN_STEPS[0])
+            if not len(choice.alike):
+                continue
             if not pool.one_kind and rng.random() < _NEGATIVES_SHARE:
                 choice = _with_negatives(choice, example)
             opposite = choice.found.polarity * example.polarity < _OPPOSITE
@@ -100,10 +109,14 @@ def _example_rows(
             yield Rows(evidence[choice.known], choice.alike[choice.known], weight[choice.known])
 
 
-def _with_twins(choice: _Choice, rng: np.random.Generator) -> _Choice:
+def _with_twins(choice: _Choice, example: Traits, rng: np.random.Generator) -> _Choice:
     """If the like objects are of exactly one size, add some of another, as a drilled plate has."""
     like = choice.found.take(choice.alike)
-    if len(like.size) < 2 or like.size.std() > _EXACT_SPREAD:
+    if example.exactness[0] > _EXACT:
+        like = Traits.join([like, example])
+    elif len(like.size) < 2:
+        return choice
+    if like.size.std() > _EXACT_SPREAD:
         return choice
     twins = like.take(rng.integers(len(like.size), size=rng.integers(1, 2 * len(like.size))))
     step = rng.choice([-1, 1]) * np.exp(rng.uniform(*np.log(_TWIN_STEPS)))

@@ -1,6 +1,6 @@
 """How the judge of `round` is made from a finished finder."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from ovalis.detectors.likeness import LIKENESS_FILE
 from ovalis.detectors.stages.judge import JUDGE_FILE
 from ovalis.detectors.stages.patches import PatchReader
 from ovalis.synthetic.cutouts import render_cutouts
+from ovalis.synthetic.odd_holes import render_odd_holes
 from ovalis.synthetic.scenes import render_hard_scene, render_scene
 from ovalis.synthetic.tabletops import render_tabletop
 from ovalis.synthetic.workpieces import render_workpiece
@@ -62,8 +63,9 @@ def train_round_judge(
     learn from how that model does on them: the only evidence of how kinds fare that are new.
     """
     left_out, detector = () if base else LEFT_OUT, before_judge(finder)
+    sorts = [*_SORTS, render_odd_holes] if base else _SORTS
     names = [name for name in PHOTO_SETS if name not in left_out]
-    pools = scene_pools(detector, data, left_out) + photograph_pools(detector, data, names)
+    pools = scene_pools(detector, data, left_out, sorts) + photograph_pools(detector, data, names)
     learnt = [
         p._replace(cases=[c for k, c in enumerate(p.cases) if k % _WEIGHED_EVERY]) for p in pools
     ]
@@ -91,10 +93,12 @@ def fit_weights(read: list[tuple[Pool, PatchReader]], out: Path) -> None:
     fit_perceptron(Rows.join(pairs), _WEIGHING_STEPS, 0, _LIKENESS_DECAY).save(out / LIKENESS_FILE)
 
 
-def scene_pools(finder: Detector, data: Path, left_out: Collection[str]) -> list[Pool]:
+def scene_pools(
+    finder: Detector, data: Path, left_out: Collection[str], sorts: Sequence[Renderer]
+) -> list[Pool]:
     """A pool for each sort of scene."""
     materials, pools = read_materials(data, left_out), []
-    for sort, render in enumerate(_SORTS):
+    for sort, render in enumerate(sorts):
         cases = []
         for number in range(_SCENES):
             rng = np.random.default_rng([len(left_out), sort, number])

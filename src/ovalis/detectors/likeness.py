@@ -44,7 +44,9 @@ class Traits(NamedTuple):
             4 * np.nan_to_num((inside - outside) / (abs(inside) + abs(outside) + 1e-9))
         )
         size, ratio = np.log(found.diameter), found.b / found.a
-        exactness = np.interp(roughness(found), _EXACT_ROUGHNESS, (1, 0))
+        exactness = np.zeros(len(found))
+        if "residual" in found.columns:
+            exactness = np.interp(roughness(found), _EXACT_ROUGHNESS, (1, 0))
         return Traits(
             size, ratio, polarity * seen.greyness, logit(found.score), exactness, seen.look
         )

@@ -331,7 +331,10 @@ def _weigh_curves(
 ) -> tuple[Floats, float, float, float]:
     """The probability of each of `_CURVES`, a `Tone`'s `gain` and `overshoot`, and `_UNEXPLAINED`."""
     trials = try_curves(samples, _FEWEST_SAMPLES)
-    rows = np.flatnonzero(trials.excess <= _ODD_ONE_OUT * max(trials.excess.min(), 1))
+    usual = trials.excess <= _ODD_ONE_OUT * max(trials.excess.min(), 1)
+    if trials.double.mean() > 0.5:  # a wall that one fit has missed would pass for a curve
+        usual &= trials.double | (trials.excess <= trials.excess[trials.double].max())
+    rows = np.flatnonzero(usual)
     samples, trials = samples[rows], CurveTrials._make(field[rows] for field in trials)
     linear, pull, stiffness, shifts = trials[:4]
     # JPEG skews a sharp linear edge some way towards sRGB, and leaves an sRGB edge as it is.

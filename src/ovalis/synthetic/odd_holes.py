@@ -29,7 +29,7 @@ def render_odd_holes(
     canvas.paint(plate, material, boundary=clutter.rounded_box(rng.uniform(1, 1.3), 0.03))
     usual, placed = log_uniform(rng, 6, size / 9), np.empty((0, 3))
     odd = usual * np.exp(rng.uniform(-1.2, 0.6, rng.integers(1, 3)))
-    for radius, count in zip([usual, *odd], [rng.integers(2, 12), 1, 1], strict=False):
+    for radius, count in zip([usual, *odd], [int(rng.integers(2, 12)), 1, 1], strict=False):
         canvas.begin_kind()
         for _ in range(count * (radius > _SMALLEST_RADIUS)):
             centre = size / 2 + rotation(plate[4]) @ rng.uniform(-1, 1, 2) * half_side * 0.8

@@ -38,8 +38,8 @@ SETTINGS = {
     "GPN, Wasserstein": (RcnnSettings(), "73.05 ± 0.18"),
     "GPN, Wasserstein, oriented pooling": (RcnnSettings(pooling="oriented"), ""),
 }
-BOXES = Schedule(steps=3_500, batch=12, seed=9)
-EACH_RUN = Schedule(steps=1_500, batch=12, learning_rate=2e-3)
+BOXES = Schedule(steps=2_000, batch=12, seed=9)
+EACH_RUN = Schedule(steps=1_200, batch=12, learning_rate=2e-3)
 LONG = 2  # a long knot's axes differ by this factor or more
 CROP = 128  # px
 VGG, VGG_SCHEDULE = RcnnSettings(backbone="vgg16.tv_in1k"), Schedule(minutes=4, batch=2)

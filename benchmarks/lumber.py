@@ -274,16 +274,18 @@ def orientation(data: Path) -> None:
 
 
 def sizes(data: Path) -> None:
-    errors = []
+    errors, missed = [], 0
     for pixels, truth in load(data.parent / "cases/sized-knots"):
         knots = read_board([pixels], mm_per_px=(0.25, 0.25)).knots
         for x, y, a, b, _ in truth.params:
             apart = np.hypot(knots.scan_x - x, knots.scan_y - y)
-            errors.append(
-                knots.width_across_mm[apart.argmin()] / (b / 2) - 1 if apart.min() < a else 1
-            )
+            if apart.min() < a:
+                errors.append(knots.width_across_mm[apart.argmin()] / (b / 2) - 1)
+            else:
+                missed += 1
     real = read_board([stacked(data)], (150, 38), 3000).knots
-    print(f"{len(errors)} painted knots; the worst width is off by {np.abs(errors).max():.1%}")
+    print(f"{missed} painted knots are missed and {len(errors)} found")
+    print(f"The worst width is off by {np.abs(errors).max():.1%}")
     print(f"On `board`, {real.fitted.sum()} of {len(real)} knots show a boundary")
 
 

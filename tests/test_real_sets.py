@@ -37,7 +37,7 @@ CASES = [
     Case("round",       "gauges/tiny",    PLAIN, {"f1": 0.998}, {"centre_rms": 0.021, "radius_rms": 0.018}),
     Case("round",       "gauges/damaged", PLAIN, {"f1": 0.995}, {"centre_rms": 0.046, "radius_rms": 0.025}),
     Case("circles-svm", "holes",          ONE_RIM,             {"f1": 0.925, "f1_per_image": 0.74}),
-    Case("knots",       "knots/val",      PLAIN, {"f1": 0.89, "iou_of_hits": 0.745}, every=4),
+    Case("knots",       "knots/val",      PLAIN, {"f1": 0.9, "iou_of_hits": 0.75}),
     Case("knots-rcnn",  "knots/val",      PLAIN, {"f1": 0.87, "iou_of_hits": 0.74}, every=4),
 ]
 # fmt: on

@@ -62,3 +62,14 @@ def test_a_small_square_offcut_is_a_board_and_a_disc_is_not():
     (offcut,) = find_pictured_boards(scene)
     assert offcut.outline.mean(axis=0) == pytest.approx([200, 300], abs=15)
     assert offcut.area == pytest.approx(110 * 100, rel=0.1)
+
+
+def test_a_drill_hole_and_a_stamp_are_no_knots(board):
+    face, knots = board[1][0]
+    marked = face.copy()
+    marked[:, 700:] = face[:, :1]
+    cv2.ellipse(marked, ((850, 200), (24, 48), 0), (14, 12, 12), -1, cv2.LINE_AA)
+    cv2.putText(marked, "C24 08", (1000, 380), cv2.FONT_HERSHEY_SIMPLEX, 2, (25, 25, 60), 6)
+    found = ovalis.detect(np.pad(marked, ((40, 40), (0, 0), (0, 0)), constant_values=15), "knots")
+    assert (found.cx < 650).sum() == (knots.cx < 650).sum()
+    assert not (found.cx > 750).any()

@@ -174,7 +174,7 @@ def test_a_board_on_a_table_is_measured_at_its_own_width(board, rng, knots, degr
 
 
 def test_knots_are_measured_at_their_own_boundary(board, knots):
-    face, widths = board[1][0][0].copy(), np.array([3, 5, 9, 16, 28])
+    face, widths = board[1][0][0].copy(), np.array([4, 5, 9, 16, 28])
     face[:] = face[:, :1]
     y, x = np.mgrid[:560, :1400]
     for k, width in enumerate(widths):

@@ -33,6 +33,7 @@ _LARGE_IN_FRAME = (24, 85)  # px; radii, of knots 16 to 56 mm across
 _LARGE_IN_CROP = (14, 52)  # px; what the search's first two levels make of them
 # Crops that are varied only in their geometry, so that painting can come before the camera.
 _UNCOLOURED = replace(KNOT_AUGMENTATION, colour=0, object_share=0.5)
+_MILD = replace(KNOT_AUGMENTATION, mild_share=0.85, turn_share=0.05, colour=0.35)
 _ON_LARGE_KNOT = replace(KNOT_AUGMENTATION, zoom=(1, 1), stretch=(0.9, 1.2), object_share=1)
 
 
@@ -92,6 +93,11 @@ def harder_source(frames: Sequence[Sample], fonts: Sequence[Path], seed: int) ->
             (0.035, lambda rng: _large_crop(_any(painted, rng), rng)),
         ]
     )
+
+
+def closing_source(frames: Sequence[Sample], fonts: Sequence[Path], seed: int) -> Source:
+    """Mostly crops with the frames' own proportions, on which the harder ones cost accuracy."""
+    return mixture([(0.7, crops(frames, _MILD)), (0.3, harder_source(frames, fonts, seed))])
 
 
 def with_wane(frame: Sample, rng: Generator) -> Sample:

@@ -3,8 +3,8 @@
     python -m ovalis.training.shipped NAME DATA OUT [START]
 
 DATA holds the sets `knots`, `logs` and `washers`, each with `train` and `val`. The recipes of `round`
-also need those in `round_data.PHOTO_SETS`; they and `knots` need font files in `fonts`. START is the
-model that the recipe goes on from. A broken run resumes when the command is given again.
+also need those in `round_data.PHOTO_SETS`; they, `knots-base` and `knots` need font files in `fonts`.
+START is the model that the recipe goes on from. A broken run resumes when the command is given again.
 """
 
 import shutil
@@ -69,17 +69,16 @@ def knots_start(data: Path, out: Path, start: Path | None) -> ModelCard:
     return train_dense(card, _knot_crops(data), schedule, validation, out, on_step=_print_progress)
 
 
-def knots(data: Path, out: Path, start: Path | None) -> ModelCard:
-    """`knots`, which goes on from `knots-start` with blemishes and large pale knots."""
-    if start is None:
-        sys.exit("knots goes on from knots-start: give that folder as START.")
-    origin = _origin("knots", KNOTS, RENDERED, start="knots-start")
-    card = recipes.KNOT_CARD.model_copy(update=origin)
-    validation = [Validation(read_set(data / "knots/val"))]
+def knots_base(data: Path, out: Path, start: Path | None) -> ModelCard:
+    """Goes on from `knots-start`, with blemishes and large pale knots."""
     schedule = Schedule(steps=8_000, batch=48, learning_rate=2.5e-3, seed=1)
-    fonts = read_fonts(data)
-    source = knot_data.harder_source(knot_data.knot_frames(data), fonts, schedule.seed)
-    return train_dense(card, source, schedule, validation, out, start, _print_progress)
+    return _knot_model("knots-base", schedule, data, out, start)
+
+
+def knots(data: Path, out: Path, start: Path | None) -> ModelCard:
+    """`knots`, which goes on from `knots-base` on crops that are mostly as the mill took them."""
+    schedule = Schedule(steps=1_800, batch=48, learning_rate=8e-4, seed=2)
+    return _knot_model("knots", schedule, data, out, start)
 
 
 def knots_rcnn(data: Path, out: Path, start: Path | None) -> ModelCard:
@@ -190,6 +189,20 @@ def _round_validation(data: Path) -> list[Validation]:
     ]
 
 
+def _knot_model(
+    name: str, schedule: Schedule, data: Path, out: Path, start: Path | None
+) -> ModelCard:
+    final = name == "knots"
+    earlier = "knots-base" if final else "knots-start"
+    if start is None:
+        sys.exit(f"{name} goes on from {earlier}: give that folder as START.")
+    card = recipes.KNOT_CARD.model_copy(update=_origin(name, KNOTS, RENDERED, start=earlier))
+    validation, fonts = [Validation(read_set(data / "knots/val"))], read_fonts(data)
+    make_source = knot_data.closing_source if final else knot_data.harder_source
+    source = make_source(knot_data.knot_frames(data), fonts, schedule.seed)
+    return train_dense(card, source, schedule, validation, out, start, _print_progress)
+
+
 def _knot_crops(data: Path) -> Source:
     return crops(knot_data.knot_frames(data), recipes.KNOT_AUGMENTATION)
 
@@ -218,6 +231,7 @@ def _print_progress(progress: Progress) -> None:
 
 RECIPES: dict[str, Callable[[Path, Path, Path | None], ModelCard]] = {
     "knots-start": knots_start,
+    "knots-base": knots_base,
     "knots": knots,
     "knots-rcnn": knots_rcnn,
     "round-start": round_start,

@@ -211,3 +211,15 @@ def test_an_exact_extra_hole_fails_though_the_model_doubts_it():
     holes = [(40, 50, 20), (150, 50, 20)]
     assert inspect(plate(holes), spec, doubter).passed
     assert kinds(inspect(plate([*holes, (100, 110, 10)]), spec, doubter)) == ["extra"]
+
+
+@pytest.mark.parametrize(
+    ("seed", "camera"),
+    [([44, 0, 215], "sharpened"), ([46, 0, 725], "srgb"), ([50, 0, 11], "sharpened")],
+)
+def test_a_chamfer_whose_two_edges_cannot_be_fitted_does_not_pass(find_round, seed, camera):
+    rng = np.random.default_rng(seed)
+    scrap, sensor = Plate.random(rng), Sensor.random(camera, rng)
+    picture = sensor.photograph(scrap.render(rng, "chamfer")[0], rng)
+    spec = Spec(unit="px", holes=[{"diameter": scrap.diameter, "tolerance": TOLERANCE, "count": 4}])
+    assert kinds(inspect(picture, spec, find_round)) == ["unmeasured"]

@@ -332,7 +332,7 @@ def _weigh_curves(
     """The probability of each of `_CURVES`, a `Tone`'s `gain` and `overshoot`, and `_UNEXPLAINED`."""
     trials = try_curves(samples, _FEWEST_SAMPLES)
     usual = trials.excess <= _ODD_ONE_OUT * max(trials.excess.min(), 1)
-    if trials.double.mean() > 0.5:  # a wall that one fit has missed would pass for a curve
+    if trials.double.mean() >= 0.5:  # a wall that one fit has missed would pass for a curve
         usual &= trials.double | (trials.excess <= trials.excess[trials.double].max())
     rows = np.flatnonzero(usual)
     samples, trials = samples[rows], CurveTrials._make(field[rows] for field in trials)

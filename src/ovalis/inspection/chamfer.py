@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from ovalis.arrays import Array, Bools, Floats
+from ovalis.arrays import Array, Bools, Floats, Ints
 from ovalis.fitting import profile_model as model
+from ovalis.fitting.brightness import brightness_beside
 from ovalis.fitting.edge_profile import mean_profiles
 from ovalis.fitting.profile_model import first_terms, fit_double, fit_profiles, least_misfit
+from ovalis.fitting.subpixel import Seen
 
+_MIDDLE = np.array([1, 1, 0.6, 0.6, 1])  # shrinks an outline to the middle of its hole
 _FAR_BLURS = 2.5  # where the light outside is first read
 _POOR_FIT = 3  # times the least misfit
 _BETTER_FIT = 5  # the factor by which two edges must lower the misfit
@@ -14,6 +17,16 @@ _GOOD_FIT = 6  # times the least misfit, which two edges must reach
 _LEAST_GAP = 1.2  # blurs ...
 _LEAST_GAP_PX = 1.6  # ... and pixels, since JPEG can put a shoulder on a sharp edge
 _LEAST_SECOND_STEP = 0.1  # of the first, and the same way
+
+
+def shoulders(grey: Array, seen: Seen, neighbours: Ints) -> Floats:
+    """How much more open each hole is in its middle than at its edge, beyond what its neighbours are.
+
+    It is a share of the contrast. A chamfer shows so even where its two edges cannot be fitted.
+    """
+    middle, quality = brightness_beside(grey, seen.params * _MIDDLE)[0], seen.quality
+    own = (middle - quality.inside) / np.subtract(quality.inside, quality.outside)
+    return np.asarray(own - np.sort(own[neighbours], axis=1)[:, neighbours.shape[1] // 2])
 
 
 def bore_shifts(

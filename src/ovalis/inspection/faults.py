@@ -29,7 +29,7 @@ _CAUSES = (  # in the order of `Doubts`
     "its edge does not show the camera's tone curve. Put gamma = 1 (linear) or 2.2 (sRGB) in the "
     "spec, or measure a master part (--master)",
     "its edge does not look like the master part's. Restore the light, or measure the master again",
-    "its edge is softer than the others', as where a chamfer hides the bore. Focus or zoom in",
+    "its edge is softer or duller than the others', as where a chamfer hides the bore. Focus or zoom in",
 )
 _BEYOND_AREA = "it lies beyond the calibrated area. Calibrate with a target that covers it"
 

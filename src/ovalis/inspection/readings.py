@@ -19,7 +19,7 @@ from ovalis.geometry import Ellipses
 from ovalis.inspection import trace
 from ovalis.inspection.bore import inner_rims, obstructions
 from ovalis.inspection.camera import Sizing, size_outlines
-from ovalis.inspection.chamfer import bore_shifts
+from ovalis.inspection.chamfer import bore_shifts, shoulders
 from ovalis.inspection.circles import reference_circles
 from ovalis.inspection.light import Light, light_table
 from ovalis.inspection.locate import NONE, find_extras, locate_parts
@@ -38,6 +38,7 @@ _CHAMFER_ERROR = 0.06  # px of diameter, where a second edge had to be fitted wi
 _INFERRED_ERROR = 0.15  # px of diameter, where the bore has its chamfer's shape
 _BENEFIT_OF_DOUBT = 0.07  # of the contrast, for a hole that is not plain even on a good part
 _SOFTER = 1.25  # times its neighbours' blur, above which an edge may be a chamfer and a bore in one
+_SHOULDER = 0.12  # of the contrast; on renders, good holes reach 0.03 and chamfers start at 0.19
 _ALIKE = 0.05  # of the blur, the contrast and the room, between holes that look alike
 _SPOKESMEN = 6  # of such holes, whose profiles are fitted
 _BEYOND_AREA = 0.06  # half diagonals past the calibrated area, where a lens is no longer known
@@ -269,6 +270,8 @@ def _allow_for_chamfers(
     errors = np.zeros(len(plain))
     soft = plain & (softer > _SOFTER - strictness) & ~sought.inferred
     errors[soft] = blur[soft] * np.sqrt(1 - softer[soft] ** -2)
+    shouldered = plain & (shoulders(grey, sought.seen, neighbours) > _SHOULDER - strictness / 2)
+    errors[shouldered] = np.maximum(errors, blur)[shouldered]
     errors[sought.inferred] = _INFERRED_ERROR
     # Neither a clipped nor a sharpened edge has the profile that two edges are fitted with.
     undistorted = (sizing.correction.from_clipping == 0) & (tone.overshoot == 0)

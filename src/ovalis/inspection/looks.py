@@ -247,7 +247,11 @@ def _tries_at(
     readings: Readings, part: int, row: int | None, spec: LookSpec, pose: Floats
 ) -> Iterator[tuple[Array, Floats]]:
     _, _, a, b, _ = spec.outline
-    growth = 1 if row is None else readings.diameter[row] / (2 * math.sqrt(a * b))
+    growth = 1.0
+    if row is not None:
+        # A hole of another size differs along both axes. A chip lengthens only one.
+        axes = readings.outlines.params[row, 2:4] * readings.pixel[row]
+        growth = sorted([1.0, *(axes / (a, b)).tolist()])[1]
     reach = math.ceil(min(readings.slots.pattern.tolerance, a) / spec.step) + _LEAST_REACH
     turn = (readings.placements[part] or Placement()).turn
     return tries(readings.scene.picture.grey, pose, open_look(spec).picture, turn, growth, reach)

@@ -36,7 +36,6 @@ SETTINGS = {
     "GPN, L2": (RcnnSettings(loss="l2"), "65.81 ± 0.83"),
     "GPN, KL": (RcnnSettings(loss="kl"), "72.66 ± 0.95"),
     "GPN, Wasserstein": (RcnnSettings(), "73.05 ± 0.18"),
-    "GPN, Wasserstein, oriented pooling": (RcnnSettings(pooling="oriented"), ""),
 }
 BOXES = Schedule(steps=2_000, batch=12, seed=9)
 EACH_RUN = Schedule(steps=1_200, batch=12, learning_rate=2e-3)

@@ -81,21 +81,22 @@ def new_kinds(data: Path) -> None:
 
 def calibration(data: Path) -> None:
     """How often an object with a score is real, on kinds that `round-base` has never seen."""
-    base, scores, real = ovalis.load(os.environ["ROUND_BASE"]), [], []
+    base, scores, real, weights = ovalis.load(os.environ["ROUND_BASE"]), [], [], []
     for name in ("kinds/coins", "kinds/pills", "kinds/balls", "nothing/fabric"):
         for pixels, truth in load(data / name):
             found = base(pixels, threshold=0.1)
             matching = match(found, truth, ONE_RIM, by_score=True)
             scores += [*found.score[matching.found], *found.score[matching.false]]
             real += [True] * len(matching.found) + [False] * matching.false.sum()
+            count = len(real) - len(weights)
+            weights += [1 / max(count, 1)] * count
     bands = (np.digitize(scores, SCORE_BANDS[1:-1]) == k for k in range(len(SCORE_BANDS) - 1))
-    table(
-        ["Score", "Outlines", "Real"],
-        (
-            [f"{low} to {high}", own.sum(), float(np.mean(np.array(real)[own]))]
-            for (low, high), own in zip(itertools.pairwise(SCORE_BANDS), bands, strict=True)
-        ),
-    )
+    rows = []
+    for (low, high), own in zip(itertools.pairwise(SCORE_BANDS), bands, strict=True):
+        hits = np.array(real)[own]
+        by_picture = np.average(hits, weights=np.array(weights)[own])
+        rows.append([f"{low} to {high}", own.sum(), float(hits.mean()), float(by_picture)])
+    table(["Score", "Outlines", "Real", "Real, each picture weighing the same"], rows)
 
 
 def speed(data: Path) -> None:

@@ -70,11 +70,8 @@ def merge(found: Candidates, rims: bool) -> Candidates:
     voters = np.flatnonzero(found.score >= VOTING_SHARE * found.score[leader])
     voters = voters[iou(found.params[voters], found.params[leader[voters]]) >= _VOTING_IOU]
     kept = np.flatnonzero(leader == np.arange(len(leader)))
-    best_scores, group, found = (
-        found.score[kept],
-        kept.searchsorted(leader[voters]),
-        found.take(voters),
-    )
+    best_scores, group = found.score[kept], kept.searchsorted(leader[voters])
+    found = found.take(voters)
     weight = np.square(found.score * found.score)
     terms = [*found.params[:, :2].T, *gaussian.covariance_terms(found.params), *found.classes.T]
     means = np.array([np.bincount(group, weight * term) for term in terms]) / np.bincount(

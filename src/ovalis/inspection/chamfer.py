@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ovalis.arrays import Array, Bools, Floats, Ints
+from ovalis.arrays import Array, Bools, Floats
 from ovalis.fitting import profile_model as model
 from ovalis.fitting.brightness import brightness_beside
 from ovalis.fitting.edge_profile import mean_profiles
@@ -19,14 +19,13 @@ _LEAST_GAP_PX = 1.6  # ... and pixels, since JPEG can put a shoulder on a sharp 
 _LEAST_SECOND_STEP = 0.1  # of the first, and the same way
 
 
-def shoulders(grey: Array, seen: Seen, neighbours: Ints) -> Floats:
-    """How much more open each hole is in its middle than at its edge, beyond what its neighbours are.
+def shoulders(grey: Array, seen: Seen) -> Floats:
+    """How much more open each hole is in its middle than at its edge, as a share of the contrast.
 
-    It is a share of the contrast. A chamfer shows so even where its two edges cannot be fitted.
+    A chamfer shows so even where its two edges cannot be fitted.
     """
     middle, quality = brightness_beside(grey, seen.params * _MIDDLE)[0], seen.quality
-    own = (middle - quality.inside) / np.subtract(quality.inside, quality.outside)
-    return np.asarray(own - np.sort(own[neighbours], axis=1)[:, neighbours.shape[1] // 2])
+    return np.asarray((middle - quality.inside) / np.subtract(quality.inside, quality.outside))
 
 
 def bore_shifts(

@@ -258,7 +258,12 @@ def _neighbours(seen: Seen, holes: Bools) -> Ints:
 
 
 def _over_neighbours(values: Floats, neighbours: Ints) -> Floats:
-    return np.asarray(values / np.sort(values[neighbours], axis=1)[:, _NEIGHBOURS // 2])
+    return np.asarray(values / _usual(values, neighbours))
+
+
+def _usual(values: Floats, neighbours: Ints) -> Floats:
+    """For each rim, along the last axis, the median of its neighbours' values."""
+    return np.sort(values[..., neighbours])[..., _NEIGHBOURS // 2]
 
 
 def _allow_for_chamfers(
@@ -270,7 +275,8 @@ def _allow_for_chamfers(
     errors = np.zeros(len(plain))
     soft = plain & (softer > _SOFTER - strictness) & ~sought.inferred
     errors[soft] = blur[soft] * np.sqrt(1 - softer[soft] ** -2)
-    shouldered = plain & (shoulders(grey, sought.seen, neighbours) > _SHOULDER - strictness / 2)
+    shoulder = shoulders(grey, sought.seen)
+    shouldered = plain & (shoulder - _usual(shoulder, neighbours) > _SHOULDER - strictness / 2)
     errors[shouldered] = np.maximum(errors, blur)[shouldered]
     errors[sought.inferred] = _INFERRED_ERROR
     # Neither a clipped nor a sharpened edge has the profile that two edges are fitted with.
@@ -295,7 +301,7 @@ def _has_odd_sides(seen: Seen, neighbours: Ints) -> Bools:
     """Which rims differ from their neighbours in the light on one side, or have another edge near."""
     quality = seen.quality
     sides = np.array([quality.inside, quality.outside])
-    usual = np.sort(sides[:, neighbours], axis=2)[..., _NEIGHBOURS // 2]
+    usual = _usual(sides, neighbours)
     unlike = np.abs(sides - usual).max(axis=0) > _ALIKE * np.abs(sides[0] - sides[1])
     room = _over_neighbours(np.add(quality.room_inside, quality.room_outside), neighbours)
     return np.asarray(unlike | (room < 1 - _ALIKE))

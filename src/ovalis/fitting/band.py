@@ -17,6 +17,7 @@ from ovalis.fitting.workspace import (
     RESIDUAL,
     TERMS,
     Workspace,
+    aligned_record,
 )
 from ovalis.jit import kernel
 from ovalis.parallel import once_for_each_thread
@@ -49,7 +50,7 @@ _ATAN_BULGE = 0.04345  # turns: atan(x) is near x * (pi / 4 + 0.273 * (1 - x)) f
 @once_for_each_thread
 def own_band() -> Bands:
     """This thread's memory for a band."""
-    return np.zeros(1, _RECORD)
+    return aligned_record(_RECORD)
 
 
 @kernel

@@ -66,10 +66,10 @@ def curve_shift(table: Floats, inside: float, outside: float) -> float:
 
 
 def curve_shifts(inside: Array, outside: Array, curve: float) -> Floats:
-    """`curve_shift` for edges between these stored values."""
+    """`curve_shift` for edges between these stored values; 0 where both are NaN."""
     shifts = np.zeros(len(inside))
     if curve:
-        lights = to_linear(np.maximum((inside, outside), 0.0), curve)
+        lights = to_linear(np.fmax((inside, outside), 0.0), curve)
         _fill_shifts(curve_table(curve), lights[0], lights[1], shifts)
     return shifts
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ovalis.arrays import Array, Floats
+from ovalis.fitting.frames import to_frames
 from ovalis.fitting.numerics import CX, CY, XX, XY, YY
 from ovalis.fitting.spokes import is_in_view, sample_ring
-from ovalis.fitting.subpixel import to_frames
 from ovalis.fitting.workspace import Workspaces, own_workspace
 from ovalis.jit import Indices, Matrix, Matrix32, loop
 from ovalis.parallel import over_rows

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from ovalis.arrays import Array, Floats
+from ovalis.fitting.frames import from_frames, to_frames
 from ovalis.fitting.numerics import FRAME_SIZE, XX, YY, semi_axes, solve
 from ovalis.fitting.spokes import (
     add_up_spokes,
@@ -18,7 +19,6 @@ from ovalis.fitting.spokes import (
     sample_spokes,
     whole_lanes,
 )
-from ovalis.fitting.subpixel import from_frames, to_frames
 from ovalis.fitting.workspace import (
     MOST_SPOKES,
     OFFSET,
@@ -28,7 +28,6 @@ from ovalis.fitting.workspace import (
     Workspaces,
     own_workspace,
 )
-from ovalis.geometry.overlap import iou
 from ovalis.jit import Matrix, Matrix32, Vector, kernel, loop
 from ovalis.parallel import over_rows
 
@@ -56,8 +55,8 @@ def settle_outlines(grey: Array, params: Floats, signs: Floats, threads: int = 1
         _settle_rows(own_workspace(), grey, frames[rows].copy(), signs[rows], frames[rows])
 
     over_rows(settle, len(frames), threads, _LEAST_ROWS_A_THREAD)
-    settled = from_frames(frames)
-    return np.where((iou(settled, params) > _LEAST_IOU)[:, None], settled, params)
+    settled, overlap = from_frames(frames, params)
+    return np.where((overlap > _LEAST_IOU)[:, None], settled, params)
 
 
 @loop

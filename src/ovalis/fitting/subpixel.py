@@ -1,5 +1,6 @@
 """Sub-pixel outlines: the edge fit for a whole set of ellipses."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,14 @@ import numpy as np
 from ovalis.arrays import Array, Bools, Floats, Pixels
 from ovalis.fitting.band import Bands, own_band
 from ovalis.fitting.capture import capture_edge
+from ovalis.fitting.correction import Correction, correct
 from ovalis.fitting.edge_model import Quality, fit_edge_model
-from ovalis.fitting.numerics import XX, XY, YY
-from ovalis.fitting.tone import Correction, Edges, Tone, correct, read_tone
+from ovalis.fitting.frames import from_frames, to_frames
+from ovalis.fitting.numerics import FRAME_SIZE, XX, YY
+from ovalis.fitting.tone import Edges, Tone, read_tone
 from ovalis.fitting.workspace import Workspaces, own_workspace
 from ovalis.geometry import Ellipses
-from ovalis.geometry.gaussian import normalise
-from ovalis.geometry.overlap import iou
-from ovalis.jit import Matrix, Matrix32, loop
+from ovalis.jit import Flags, Matrix, Matrix32, Vector, as_matrix, loop
 from ovalis.parallel import over_rows
 from ovalis.pixels import to_grey
 
@@ -29,8 +30,10 @@ _MOST_RESIDUAL_SHARE = 0.01  # ... this share of the diameter
 
 _SMALLEST_IMAGE = 4  # px on a side
 _LARGEST_DIAMETER = 4  # times the image's width plus height, which bounds the band's memory
-_MOST_SHRINKAGE = 0.3  # of the minor semi-axis; an outline this blurred is not resolved
 _QUALITY_FIELDS = len(Quality._fields)
+_RESIDUAL, _COVERAGE, _DIAMETER_SE, _IN_VIEW = (
+    Quality._fields.index(name) for name in ("residual", "coverage", "diameter_se", "in_view")
+)
 
 
 class Seen(NamedTuple):
@@ -60,11 +63,8 @@ class Seen(NamedTuple):
 
     def corrected(self, tone: Tone) -> tuple[Floats, Correction]:
         """The outlines in linear light, and each one's correction."""
-        corrections = np.zeros((len(Correction._fields), len(self.params)))
-        corrections[:, self.fitted] = correct(self.edges, tone)
-        params, correction = self.params.copy(), Correction(*corrections)
-        params[:, 2:4] += np.maximum(correction.shift, -_MOST_SHRINKAGE * params[:, 3])[:, None]
-        return params, correction
+        quality = self.quality
+        return correct(self.params, quality.blur, quality.inside, quality.outside, tone)
 
     def in_linear_light(self, rows: Ellipses, tone: Tone) -> Ellipses:
         """`rows` with their `corrected` shapes and the fit's columns."""
@@ -106,37 +106,28 @@ def fit_as_seen(grey: Array, start: Floats, threads: int, roughness: float = 1.0
     if len(start) and min(grey.shape) >= _SMALLEST_IMAGE:
         over_rows(fit, len(start), threads)
 
-    quality, diameter = Quality(*table.T), 2 * np.sqrt(start[:, 2] * start[:, 3])
-    least_coverage = np.maximum(
-        _LEAST_COVERAGE, _LEAST_COVERAGE_IN_VIEW * quality.in_view / roughness
-    )
-    fitted = (quality.coverage >= least_coverage) & np.isfinite(quality.diameter_se)
-    fitted &= quality.residual < roughness * (_MOST_RESIDUAL_PX + _MOST_RESIDUAL_SHARE * diameter)
-    params = start.copy()
-    params[fitted] = from_frames(frames[fitted])
-    fitted &= iou(params, start) > _LEAST_IOU
-    params[~fitted], table[~fitted] = start[~fitted], np.nan
+    params, overlap = from_frames(frames, start)
+    fitted = np.empty(len(start), bool)
+    _accept(as_matrix(start), overlap, roughness, params, table, fitted)
     return Seen(params, fitted, table)
 
 
-def to_frames(params: Floats) -> Floats:
-    """(N, 5) ellipses as frames, whose matrix is the square root of the covariance."""
-    frames, (a, b, theta) = params.astype(np.float64, order="C"), params.T[2:]
-    mean, half = (a + b) / 2, (a - b) / 2
-    along = half * np.cos(2 * theta)
-    frames[:, XX] = mean + along
-    frames[:, YY] = mean - along
-    frames[:, XY] = half * np.sin(2 * theta)
-    return frames
-
-
-def from_frames(frames: Floats) -> Floats:
-    """(N, 5) frames as ellipses: cx, cy, a, b and theta."""
-    params, (xx, yy, xy) = frames.copy(), frames.T[XX:]
-    mean, along = (xx + yy) / 2, (xx - yy) / 2
-    half = np.hypot(along, xy)
-    params[:, 2], params[:, 3], params[:, 4] = mean + half, mean - half, np.arctan2(xy, along) / 2
-    return normalise(params)
+@loop
+def _accept(
+    start: Matrix, overlap: Vector, roughness: float, params: Matrix, table: Matrix, fitted: Flags
+) -> None:
+    """Fill `fitted`. Where it is False, put back the rough outline and blank the row of `table`."""
+    for row in range(len(start)):
+        quality, diameter = table[row], 2 * math.sqrt(start[row, 2] * start[row, 3])
+        needed = max(_LEAST_COVERAGE, _LEAST_COVERAGE_IN_VIEW * quality[_IN_VIEW] / roughness)
+        allowed = roughness * (_MOST_RESIDUAL_PX + _MOST_RESIDUAL_SHARE * diameter)
+        sound = (quality[_COVERAGE] >= needed) & (quality[_RESIDUAL] < allowed)
+        fitted[row] = sound & (quality[_DIAMETER_SE] < math.inf) & (overlap[row] > _LEAST_IOU)
+        if not fitted[row]:
+            for k in range(FRAME_SIZE):
+                params[row, k] = start[row, k]
+            for field in range(_QUALITY_FIELDS):
+                quality[field] = math.nan
 
 
 @loop

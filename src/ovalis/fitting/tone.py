@@ -1,4 +1,4 @@
-"""What the camera did to a picture's edges, and the true size that follows.
+"""What the camera did to a picture's edges.
 
 An sRGB curve or a clipped highlight moves every edge towards its dark side by about half the blur.
 The clearest edges of a picture show how far, and what they leave open goes into the stated error.
@@ -36,7 +36,7 @@ _SRGB_GAMMA = 2.2  # the plain exponent that is nearest to sRGB
 
 _WHITES = np.array([1, 255, 1023, 4095, 16383, 65535])
 _ABOVE_WHITE = 1.2  # the most that a fit's level overshoots it
-_CLIPPED = 0.982  # of white; JPEG leaves a clipped area at 251 to 255
+CLIPPED = 0.982  # of white; JPEG leaves a clipped area at 251 to 255
 _SIGNED = 0.3  # of an edge's contrast below zero, which no overshoot reaches
 _CRUSHED = 0.004  # of white
 
@@ -95,6 +95,7 @@ _FITS_UNCLIPPED = 0.3  # the least likelihood of a linear, unclipped edge agains
 _CLIPPED_TRUST = (
     0.25  # the power on the likelihoods; JPEG and real lenses hide how deep clipping is
 )
+_CLIPPING_DOUBT = 0.7  # blurs: the error that remains where clipping is read
 _UNREAD_CLIPPING = (0.0, 1.0)  # blurs, and their error, where no clipped edge is clean
 
 # The gain.
@@ -102,13 +103,6 @@ _LEAST_GAIN = 0.8
 _MOST_GAIN = 1.15  # of an edge that is not sharpened
 _GAIN_PER_OVERSHOOT = 3
 _SHIFT_PRECISION = 20  # the weight of a shift whose skew is just as large as its misfit
-
-# Standard errors of an edge's place that remain.
-_LENS_DOUBT = 0.006  # of the blur, in diameter: no edge is quite the fit's Gaussian
-_CURVE_DOUBT = 0.02  # of the correction
-_CLIPPING_DOUBT = 0.7  # of the blur
-_SHARPENING_DOUBT = 0.25  # of the blur, for each unit of overshoot
-_HALO_AREA = 4.0  # px²; a halo's own curvature moves an edge by about this over the diameter
 _LEAST_OVERSHOOT = 0.015  # of the contrast
 
 
@@ -146,20 +140,6 @@ class Tone:
         return 1 + (_SRGB_GAMMA - 1) * self.curve
 
 
-class Correction(NamedTuple):
-    """What to add to each outline's semi-axes, and the standard errors of its diameter, in pixels."""
-
-    shift: Floats
-    from_curve: Floats
-    from_clipping: Floats
-    from_sharpening: Floats
-
-    @property
-    def doubt(self) -> Floats:
-        """All three errors together."""
-        return np.asarray(np.sqrt(np.square(self[1:]).sum(axis=0)))
-
-
 def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     """Read the camera's tone from a picture's edges.
 
@@ -171,14 +151,15 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
     dark, contrast = np.minimum(edges.inside, edges.outside), np.abs(edges.inside - edges.outside)
     if len(dark) and (dark < -_SIGNED * contrast).all():
         return Tone(white)  # signed values, such as heights, have no tone curve
-    sides, expected = _clipped_side(edges, white), _expected_curves(gamma)
+    sides = clipped_side(edges.inside / white, edges.outside / white)
+    expected = _expected_curves(gamma)
     smoothness = _falling(
         median(np.sort(edges.residual)[:_FEWEST_SAMPLES].tolist() or [0]), _RAGGED
     )
     clear = _samples(grey, edges, (sides == 0) & (smoothness > 0), white, _MOST_SAMPLES)
     suspects = _samples(grey, edges, sides != 0, white, _FEWEST_SAMPLES)
     # A whole side must be at the end of the range, not just a sharpened edge's overshoot.
-    clipped = ((suspects["ends"] > _CLIPPED) | (suspects["ends"] < _CRUSHED)).any(axis=1)
+    clipped = ((suspects["ends"] > CLIPPED) | (suspects["ends"] < _CRUSHED)).any(axis=1)
     cut = suspects[clipped]
     jpeg = jpeg_sign(grey, _points_on(edges)) if smoothness else 0.0
     clipping = (0.0, 0.0) if len(suspects) else _UNREAD_CLIPPING
@@ -208,31 +189,11 @@ def white_of(edges: Edges) -> float:
     return float(next((top for top in _WHITES if brightest < _ABOVE_WHITE * top), brightest))
 
 
-def correct(edges: Edges, tone: Tone) -> Correction:
-    """Where each edge lies in linear light, and how far that can be trusted."""
-    inside, outside = edges.inside / tone.white, edges.outside / tone.white
-    shift = tone.gain * edges.blur * curve_shifts(inside, outside, tone.curve)
-    whole = tone.gain * edges.blur * curve_shifts(inside, outside, SRGB)
-    from_curve = 2 * np.hypot(tone.curve_error * whole, _CURVE_DOUBT * shift)
-    # A sharpened edge's overshoot can be black too, so black counts only where it was seen clipped.
-    side = _clipped_side(edges, tone.white) if tone.clipping_error > 0 else np.zeros(len(shift))
-    side *= (np.maximum(inside, outside) > _CLIPPED) | (tone.clipping != 0)
-    from_sharpening = 2 * tone.overshoot * (_SHARPENING_DOUBT * edges.blur + np.abs(shift))
-    from_sharpening += 2 * tone.overshoot * _HALO_AREA / edges.diameter
-    return Correction(
-        np.where(side != 0, side * tone.clipping * edges.blur, shift),
-        np.hypot(np.where(side != 0, 0.0, from_curve), _LENS_DOUBT * edges.blur),
-        2 * np.abs(side) * tone.clipping_error * edges.blur,
-        from_sharpening,
-    )
-
-
-def _clipped_side(edges: Edges, white: float) -> Floats:
-    """1 where the outside is at the end of the range, -1 where the inside is, and else 0."""
-    outward = np.where(edges.outside > edges.inside, 1.0, -1.0)
-    bright = np.maximum(edges.inside, edges.outside) / white
-    dark = np.minimum(edges.inside, edges.outside) / white
-    return outward * np.where(bright > _CLIPPED, 1, np.where(np.abs(dark) < _CRUSHED, -1, 0))
+def clipped_side(inside: Floats, outside: Floats) -> Floats:
+    """From shares of white: 1 where the outside is at an end of the range, -1 for the inside, or 0."""
+    outward = np.where(outside > inside, 1.0, -1.0)
+    bright, dark = np.maximum(inside, outside), np.minimum(inside, outside)
+    return outward * np.where(bright > CLIPPED, 1, np.where(np.abs(dark) < _CRUSHED, -1, 0))
 
 
 def _samples(grey: Array, edges: Edges, among: Bools, white: float, most: int) -> Profiles:
@@ -366,7 +327,7 @@ def _weigh_curves(
 def _weigh_exposures(samples: Profiles, linear: float) -> tuple[float, float]:
     """The `clipping` and the `clipping_error` of a `Tone`, given the chance of a linear camera."""
     misfits, shifts = np.zeros((2, 2, len(EXPOSURES)))
-    bright = np.maximum(samples["inside"], samples["outside"]) > _CLIPPED
+    bright = np.maximum(samples["inside"], samples["outside"]) > CLIPPED
     sides = np.where(
         (samples["outside"] > samples["inside"]) == bright, model.OUTSIDE, model.INSIDE
     )

@@ -36,6 +36,7 @@ TILT_X, TILT_Y = 1, 2  # places within a plane
 SYSTEM_WIDTH = 2 * LANES
 STEP = SYSTEM_WIDTH - 1  # the column of `system` that is solved for the step
 
+_VECTOR_BYTES = 8 * LANES  # each array is a multiple of this long
 _EACH = MOST_SPOKES
 _RECORD = np.dtype(
     [
@@ -54,10 +55,10 @@ _RECORD = np.dtype(
         # For `capture`.
         ("offset", "f8", _EACH),  # px outward from the outline to the spoke's edge
         ("strength", "f8", _EACH),  # that edge's gradient, or NaN if the spoke has none
-        ("across", "f8", MOST_SAMPLES),  # a function of the distance from the outline
+        ("across", "f8", 3 * LANES),  # a function of the distance from the outline
         # For `edge_model` and `sides`. A sector is the part of the band that is nearest a spoke.
         ("state", "f8", (QUANTITIES, _EACH)),
-        ("planes", "f8", UNKNOWNS),  # their coefficients, at their places among the unknowns
+        ("planes", "f8", SYSTEM_WIDTH),  # their coefficients, at their places among the unknowns
         ("departure", "f8", (2, _EACH)),  # of each side's brightness from its plane
         ("coupling", "f8", (2, TERMS, _EACH)),  # of each side's departure with each term
         ("compliance", "f8", (2, _EACH)),  # 1 over that departure's own coefficient
@@ -75,4 +76,10 @@ Workspace = Any
 @once_for_each_thread
 def own_workspace() -> Workspaces:
     """This thread's."""
-    return np.zeros(1, _RECORD)
+    return aligned_record(_RECORD)
+
+
+def aligned_record(record: np.dtype[np.void]) -> Array:
+    """One record of zeros, placed so that no vector in it lies across two cache lines."""
+    memory = np.zeros(record.itemsize + _VECTOR_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % _VECTOR_BYTES :][: record.itemsize].view(record)

@@ -114,6 +114,12 @@ class Ellipses:
 
     def __getitem__(self, rows: int | slice | Sequence[int] | Array) -> Ellipses:
         index: Any = [rows] if isinstance(rows, int | np.integer) else rows
+        if (
+            isinstance(index, np.ndarray)
+            and index.dtype == bool
+            and index.shape == self.score.shape
+        ):
+            index = index.nonzero()[0]  # once, and not for each column
         columns = {name: values[index] for name, values in self.columns.items()}
         return self._copy_with(self.params[index], self.score[index], self.label[index], columns)
 
@@ -135,7 +141,8 @@ class Ellipses:
             array([10.])
         """
         kept = {n: values for n, values in self.columns.items() if n not in _VOID_FOR_OTHER_SHAPES}
-        return Ellipses(params, self.score, self.label, kept).found_in(self.origin)
+        moved = Ellipses(params, self.score, self.label, kept)
+        return moved.found_in(self.origin) if kept or self.origin else moved
 
     def with_columns(self, **columns: ArrayLike) -> Ellipses:
         """Add or replace columns.

@@ -7,7 +7,7 @@ import numpy as np
 
 from ovalis.arrays import Floats, Ints
 from ovalis.geometry.gaussian import half_sides, mahalanobis
-from ovalis.jit import Indices, Matrix, Vector, kernel, loop
+from ovalis.jit import Indices, Matrix, Vector, as_matrix, kernel, loop
 
 # Nodes crowd towards the ends of the range, where a chord's length has a square-root cusp.
 _ANGLES = (np.arange(64) + 0.5) * np.pi / 64
@@ -19,10 +19,11 @@ _Pairs = Annotated[Ints, np.intp, 2]
 
 def iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union of two (N, 5) tables, row by row, good to 0.001."""
-    common = np.empty(len(first))
-    _intersections(_table(first), _table(second), common)
-    areas = np.pi * (first[:, 2] * first[:, 3] + second[:, 2] * second[:, 3])
-    return np.minimum(common / (areas - common), 1.0)
+    if len(first) != len(second):
+        raise ValueError(f"{len(first)} ellipses cannot be paired with {len(second)}")
+    overlap = np.empty(len(first))
+    _fill_ious(as_matrix(first), as_matrix(second), overlap)
+    return overlap
 
 
 def pixel_grid_iou(first: Floats, second: Floats) -> float:
@@ -42,10 +43,12 @@ def overlapping_pairs(first: Floats, second: Floats) -> tuple[Ints, Ints, Floats
     i, j = neighbours(first, second)
     other_j, other_i = (i, j) if first is second else neighbours(second, first)
     # Each pair is taken from the search round its larger member.
-    mine, theirs = first[i, 2] >= second[j, 2], second[other_j, 2] > first[other_i, 2]
+    first_a, second_a = first[:, 2], second[:, 2]
+    mine, theirs = first_a[i] >= second_a[j], second_a[other_j] > first_a[other_i]
     i, j = np.concatenate([i[mine], other_i[theirs]]), np.concatenate([j[mine], other_j[theirs]])
-    overlap = iou(first[i], second[j])
-    return i[overlap > 0], j[overlap > 0], overlap[overlap > 0]
+    overlap = iou(first.take(i, 0), second.take(j, 0))
+    some = overlap > 0
+    return i[some], j[some], overlap[some]
 
 
 def suppress(params: Floats, score: Floats, max_iou: float) -> Ints:
@@ -53,64 +56,66 @@ def suppress(params: Floats, score: Floats, max_iou: float) -> Ints:
 
     Returns for each row the row that suppressed it, or itself where it is kept.
     """
-    by_x = np.argsort(params[:, 0], kind="stable")
-    table = _table(params[by_x])
-    start, stop = _windows(table, table[:, 0])
-    leader = np.full(len(table), -1, np.intp)
-    _suppress(table, np.argsort(-score[by_x], kind="stable"), start, stop, max_iou, leader)
-    result = np.empty_like(leader)
-    result[by_x] = by_x[leader]
-    return result
-
-
-def _table(params: Floats) -> Floats:
-    return np.ascontiguousarray(params, np.float64)
-
-
-def _windows(params: Floats, sorted_x: Floats) -> tuple[Ints, Ints]:
-    """The span of `sorted_x` in which an ellipse no longer than each of these can touch it."""
-    reach = 2 * params[:, 2]
-    return (
-        sorted_x.searchsorted(params[:, 0] - reach),
-        sorted_x.searchsorted(params[:, 0] + reach, side="right"),
-    )
+    by_x, by_score = params[:, 0].argsort(kind="stable"), (-score).argsort(kind="stable")
+    leader = np.full(len(params), -1, np.intp)
+    _suppress(as_matrix(params), by_x, by_score, max_iou, leader)
+    return leader
 
 
 def neighbours(first: Floats, second: Floats) -> tuple[Ints, Ints]:
     """Pairs of rows that may overlap, among them all where the `second` one is no longer."""
-    by_x = second[:, 0].argsort(kind="stable")
-    table, others = _table(first), _table(second[by_x])
-    start, stop = _windows(table, others[:, 0])
-    pairs = np.empty((_USUAL_NEIGHBOURS * len(table), 2), np.intp)
-    while (count := _list_neighbours(table, others, start, stop, pairs)) > len(pairs):
-        pairs = np.empty((count, 2), np.intp)
-    return pairs[:count, 0], by_x[pairs[:count, 1]]
+    tables = as_matrix(first), as_matrix(second), second[:, 0].argsort(kind="stable")
+    pairs = np.empty((2, _USUAL_NEIGHBOURS * len(first)), np.intp)
+    while (count := _list_neighbours(*tables, pairs)) > pairs.shape[1]:
+        pairs = np.empty((2, count), np.intp)
+    return pairs[0, :count], pairs[1, :count]
+
+
+@kernel
+def _window(ellipse: Floats, others: Floats, by_x: Ints) -> tuple[int, int]:
+    """The span of `by_x` in which an ellipse no longer than this one can touch it."""
+    reach = 2 * ellipse[2]
+    return _place(others, by_x, ellipse[0] - reach), _place(others, by_x, ellipse[0] + reach)
+
+
+@kernel
+def _place(table: Floats, by_x: Ints, x: float) -> int:
+    """The number of centres that lie left of x."""
+    low, high = 0, len(by_x)
+    while low < high:
+        middle = (low + high) >> 1
+        if table[by_x[middle], 0] < x:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @loop
-def _list_neighbours(
-    first: Matrix, second: Matrix, start: Indices, stop: Indices, pairs: _Pairs
-) -> int:
+def _list_neighbours(first: Matrix, second: Matrix, by_x: Indices, pairs: _Pairs) -> int:
     count = 0
     for i in range(len(first)):
-        for j in range(start[i], stop[i]):
+        start, stop = _window(first[i], second, by_x)
+        for place in range(start, stop):
+            j = by_x[place]
             if abs(first[i, 1] - second[j, 1]) < first[i, 2] + second[j, 2]:
-                if count < len(pairs):
-                    pairs[count, 0], pairs[count, 1] = i, j
+                if count < pairs.shape[1]:
+                    pairs[0, count], pairs[1, count] = i, j
                 count += 1
     return count
 
 
 @kernel
-def _intersection(first: Floats, i: int, second: Floats, j: int) -> float:
-    pa, pb, qa, qb = first[i, 2], first[i, 3], second[j, 2], second[j, 3]
-    dx, dy = second[j, 0] - first[i, 0], second[j, 1] - first[i, 1]
+def pair_iou(first: Floats, second: Floats) -> float:
+    """`iou` of two (5,) ellipses, for compiled code."""
+    pa, pb, qa, qb = first[2], first[3], second[2], second[3]
+    dx, dy = second[0] - first[0], second[1] - first[1]
     if dx * dx + dy * dy >= (pa + qa) * (pa + qa):
         return 0.0
     # Map the first ellipse to the unit circle...
-    cos, sin = math.cos(first[i, 4]), math.sin(first[i, 4])
+    cos, sin = math.cos(first[4]), math.sin(first[4])
     x, y = (dx * cos + dy * sin) / pa, (dy * cos - dx * sin) / pb
-    cos, sin = math.cos(second[j, 4] - first[i, 4]), math.sin(second[j, 4] - first[i, 4])
+    cos, sin = math.cos(second[4] - first[4]), math.sin(second[4] - first[4])
     ux, uy, vx, vy = qa * cos / pa, qa * sin / pb, -qb * sin / pa, qb * cos / pb
     xx, xy, yy = ux * ux + vx * vx, ux * uy + vx * vy, uy * uy + vy * vy
     # ...then sum the common part of chords parallel to the second one's major axis.
@@ -129,27 +134,38 @@ def _intersection(first: Floats, i: int, second: Floats, j: int) -> float:
         circle = math.sqrt(max(0.0, 1 - t * t))
         other = major * math.sqrt(max(0.0, 1 - s * s))
         total += _WEIGHTS[k] * max(0.0, min(circle, along + other) - max(-circle, along - other))
-    return float(total * (high - low) / 2 * pa * pb)
+    common = total * (high - low) / 2 * pa * pb
+    return float(min(common / (math.pi * (pa * pb + qa * qb) - common), 1.0))
 
 
 @loop
-def _intersections(first: Matrix, second: Matrix, common: Vector) -> None:
+def _fill_ious(first: Matrix, second: Matrix, overlap: Vector) -> None:
     for i in range(len(first)):
-        common[i] = _intersection(first, i, second, i)
+        overlap[i] = pair_iou(first[i], second[i])
 
 
 @loop
 def _suppress(
-    table: Matrix, order: Indices, start: Indices, stop: Indices, max_iou: float, leader: Indices
+    table: Matrix, by_x: Indices, by_score: Indices, max_iou: float, leader: Indices
 ) -> None:
-    for rank in range(len(order)):
-        i = order[rank]
+    for rank in range(len(by_score)):
+        i = by_score[rank]
         if leader[i] >= 0:
             continue
         leader[i] = i
-        for j in range(start[i], stop[i]):
-            if leader[j] < 0 and abs(table[i, 1] - table[j, 1]) < table[i, 2] + table[j, 2]:
-                common = _intersection(table, i, table, j)
-                areas = math.pi * (table[i, 2] * table[i, 3] + table[j, 2] * table[j, 3])
-                if common > max_iou * (areas - common):
-                    leader[j] = i
+        start, stop = _window(table[i], table, by_x)
+        for place in range(start, stop):
+            j = by_x[place]
+            is_open = leader[j] < 0 and _may_overlap_by(table[i], table[j], max_iou)
+            if is_open and pair_iou(table[i], table[j]) > max_iou:
+                leader[j] = i
+
+
+@kernel
+def _may_overlap_by(first: Floats, second: Floats, share: float) -> bool:
+    """A quick test: the common part lies within each ellipse, and within both their circles."""
+    dx, dy = second[0] - first[0], second[1] - first[1]
+    depth = first[2] + second[2] - math.sqrt(dx * dx + dy * dy)
+    areas = math.pi * first[2] * first[3], math.pi * second[2] * second[3]
+    most = min(areas[0], areas[1], 2 * depth * min(first[2], second[2]))
+    return bool(most > share * (areas[0] + areas[1] - most))

@@ -1,5 +1,6 @@
 """Concentric outlines, such as a washer's two, as rims of one object."""
 
+import math
 from typing import Literal, get_args
 
 import numpy as np
@@ -8,6 +9,7 @@ from ovalis.arrays import Bools, Floats, Ints
 from ovalis.errors import OvalisError
 from ovalis.geometry.ellipses import Ellipses
 from ovalis.geometry.overlap import neighbours
+from ovalis.jit import Flags, Matrix, as_matrix, loop
 
 Rims = Literal["all", "inner", "outer"]
 _LARGEST_RATIO = 10
@@ -15,27 +17,36 @@ _LARGEST_RATIO = 10
 
 def concentric(first: Floats, second: Floats) -> Bools:
     """Row by row, whether one lies about the other's centre, allowing for depth seen aslant."""
-    radii = np.sqrt([first[:, 2] * first[:, 3], second[:, 2] * second[:, 3]])
-    small, large = radii.min(axis=0), radii.max(axis=0)
-    gap = np.hypot(*(first[:, :2] - second[:, :2]).T)
-    near = gap < np.minimum(0.45 * small + 0.05 * (large - small), 1.1 * (large - small))
-    return np.asarray(near & (large < _LARGEST_RATIO * small))
+    result = np.empty(len(first), bool)
+    _mark_concentric(as_matrix(first), as_matrix(second), result)
+    return result
+
+
+@loop
+def _mark_concentric(first: Matrix, second: Matrix, result: Flags) -> None:
+    for row in range(len(result)):
+        radii = math.sqrt(first[row, 2] * first[row, 3]), math.sqrt(second[row, 2] * second[row, 3])
+        small, large = min(radii[0], radii[1]), max(radii[0], radii[1])
+        dx, dy = first[row, 0] - second[row, 0], first[row, 1] - second[row, 1]
+        most_gap = min(0.45 * small + 0.05 * (large - small), 1.1 * (large - small))
+        result[row] = (dx * dx + dy * dy < most_gap * most_gap) & (large < _LARGEST_RATIO * small)
 
 
 def concentric_pairs(params: Floats) -> tuple[Ints, Ints]:
     """The rows of the inner and of the outer member of every concentric pair."""
     area = params[:, 2] * params[:, 3]
     j, i = neighbours(params, params)
-    i, j = i[area[i] < area[j]], j[area[i] < area[j]]
-    inside = concentric(params[i], params[j])
+    inside = (area[i] < area[j]) & concentric(params.take(i, 0), params.take(j, 0))
     return i[inside], j[inside]
 
 
 def outermost_rim(params: Floats) -> Ints:
     """For each row, the row of its object's outermost rim."""
     inner, around = concentric_pairs(params)
-    by_size = np.argsort(params[around, 2] * params[around, 3], kind="stable")
     outer = np.arange(len(params))
+    if not len(inner):
+        return outer
+    by_size = np.argsort(params[around, 2] * params[around, 3], kind="stable")
     outer[inner[by_size]] = around[by_size]
     while (outer[outer] != outer).any():
         outer = outer[outer]

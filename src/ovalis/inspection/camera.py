@@ -11,8 +11,9 @@ import numpy as np
 
 from ovalis.arrays import Floats
 from ovalis.detectors.picture import Picture
+from ovalis.fitting.correction import Correction
 from ovalis.fitting.subpixel import Seen
-from ovalis.fitting.tone import Correction, Tone, read_tone
+from ovalis.fitting.tone import Tone, read_tone
 from ovalis.inspection.spec import CameraSpec
 
 # Drift is the largest change in the log of a level, or half that of the blur. All are empirical.

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ovalis.arrays import Array, Bools, Floats, Ints
-from ovalis.fitting.subpixel import Seen, to_frames
+from ovalis.fitting.frames import to_frames
+from ovalis.fitting.subpixel import Seen
 from ovalis.gauging.calibration import Calibration
 from ovalis.gauging.millimetres import (
     Scale,

@@ -12,6 +12,7 @@ import numpy as np
 
 from ovalis.arrays import Floats, Ints
 from ovalis.fitting.edge_model import Quality
+from ovalis.fitting.frames import to_frames
 from ovalis.fitting.numerics import (
     CX,
     CY,
@@ -22,7 +23,6 @@ from ovalis.fitting.numerics import (
     outline_at,
     solve,
 )
-from ovalis.fitting.subpixel import to_frames
 from ovalis.inspection.light import Light
 from ovalis.inspection.rays import (
     DEVIATION,

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
 
-from ovalis.arrays import Array, Floats, Ints
+from ovalis.arrays import Array, Bools, Floats, Ints
 from ovalis.jit.kernels import Kernel
 from ovalis.jit.loops import Loop
 
@@ -21,6 +21,12 @@ Vector = Annotated[Floats, np.float64, 1]
 Matrix = Annotated[Floats, np.float64, 2]
 Indices = Annotated[Ints, np.intp, 1]
 Matrix32 = Annotated[Array, np.float32, 2]
+Flags = Annotated[Bools, np.bool_, 1]
+
+
+def as_matrix(table: Array) -> Matrix:
+    """The table itself if a loop can take it, and else a copy that it can."""
+    return np.ascontiguousarray(table, np.float64)
 
 
 def kernel(function: Function) -> Function:

@@ -66,14 +66,20 @@ class Loop(Kernel):
         digest = hashlib.sha256(self.ingredients + machine_code.target().encode()).hexdigest()
         return f"{self.function.__name__}_{digest[:20]}"
 
+    @cached_property
+    def _arrays(self) -> list[tuple[int, np.dtype[Any], int]]:
+        """The place, the type and the dimensions of each array among the arguments."""
+        return [(k, *kind) for k, kind in enumerate(self.signature[0]) if kind not in _C_TYPES]
+
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        for kind, value in zip(self.signature[0], arguments, strict=True):
-            if kind in _C_TYPES:
-                continue
+        if len(arguments) != len(self.signature[0]):
+            raise TypeError(f"{self.function.__name__} takes {len(self.signature[0])} arguments")
+        for place, dtype, ndim in self._arrays:
+            value = arguments[place]
             if not (isinstance(value, np.ndarray) and value.flags.c_contiguous):
                 raise TypeError(f"{self.function.__name__} takes only C-contiguous arrays")
-            if kind != (value.dtype, value.ndim):
-                raise TypeError(f"{self.function.__name__} needs {kind}, not {value!r}")
+            if value.ndim != ndim or (value.dtype is not dtype and value.dtype != dtype):
+                raise TypeError(f"{self.function.__name__} needs {ndim}-D {dtype}, not {value!r}")
         if self._call is None:
             with _LOCK:
                 self._call = self._call or self._link()

@@ -10,8 +10,8 @@ from ovalis.arrays import Array, Floats, Pixels
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.runtime import Network
 from ovalis.errors import OvalisError
+from ovalis.fitting.frames import to_frames
 from ovalis.fitting.numerics import XX, XY, YY
-from ovalis.fitting.subpixel import to_frames
 from ovalis.jit import Indices, Matrix32, Vector, kernel, loop
 from ovalis.parallel import over_rows
 from ovalis.pixels import MID_GREY

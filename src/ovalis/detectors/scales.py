@@ -68,7 +68,9 @@ class ScaleSearch:
             return Candidates.none(len(card.classes))
         pixels = picture.eight_bit
         if card.scale.board_width is None:
-            found = merge(join(list(self._levels(pixels, card.scale.zoom, card))), card.rims)
+            halved = picture.halved(1) if card.scale.zoom == 1 else None
+            levels = self._levels(pixels, card.scale.zoom, card, halved)
+            found = merge(join(list(levels)), card.rims)
         else:
             found = self._on_boards(pixels, card.scale.board_width, card)
         return found.take(found.score >= card.least_score)
@@ -79,8 +81,13 @@ class ScaleSearch:
             predict_tiled(self.predict, level, floor, self.multiple), level, original
         )
 
-    def _levels(self, pixels: Pixels, zoom: float, card: ModelCard) -> Iterator[Candidates]:
-        """The working scale, then ever smaller copies, each for the objects too large before."""
+    def _levels(
+        self, pixels: Pixels, zoom: float, card: ModelCard, halved: Pixels | None = None
+    ) -> Iterator[Candidates]:
+        """The working scale, then ever smaller copies, each for the objects too large before.
+
+        Those are made from `halved` if it is given, which leaves out an odd last row or column.
+        """
         level, smallest = resize_by(pixels, zoom), 0.0
         while True:
             largest = card.scale.largest_radius / zoom
@@ -93,6 +100,8 @@ class ScaleSearch:
             yield _in_original(found.take(suited), level, pixels)
             if last:
                 return
+            if level is pixels and halved is not None:
+                level, pixels = halved, pixels[: 2 * halved.shape[0], : 2 * halved.shape[1]]
             smallest, zoom = _LOWER_OVERLAP * largest, zoom / LEVEL_STEP
             level = resize(level, *(max(1, round(side * zoom)) for side in pixels.shape[1::-1]))
 

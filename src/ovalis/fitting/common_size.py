@@ -21,8 +21,12 @@ _LEAST_STRENGTH = 0.35  # of the step at the new edge, beside the usual step at 
 _STARTS = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]) * 0.6  # of the change in radius
 
 
-def to_common_size(grey: Array, params: Floats, movable: Bools) -> tuple[Ints, Floats]:
+def to_common_size(
+    grey: Array, params: Floats, movable: Bools, threads: int
+) -> tuple[Ints, Floats]:
     """The rows of (N, 5) outlines that also have an edge like the commonest, and those edges."""
+    if len(params) <= _FEWEST_COMMON or not movable.any():
+        return np.empty(0, np.intp), params[:0]
     size = np.log(params[:, 2] * params[:, 3]) / 2
     ordered = np.sort(size)
 
@@ -42,7 +46,7 @@ def to_common_size(grey: Array, params: Floats, movable: Bools) -> tuple[Ints, F
     change = np.abs(np.exp(size[strays]) - np.exp(size[usual]))
     starts[..., :2] = params[strays, None, :2] + change[:, None, None] * _STARTS
     starts = starts.reshape(-1, 5)
-    edges = settle_outlines(grey, starts, np.full(len(starts), np.sign(usual_step)))
+    edges = settle_outlines(grey, starts, np.full(len(starts), np.sign(usual_step)), threads)
     merit = _step_at(grey, edges) * usual_step
     merit *= np.abs(np.log(edges[:, 2] * edges[:, 3]) / 2 - size[usual]) < _OTHER_EDGE[0]
     best = merit.reshape(len(strays), -1).argmax(axis=1) + len(_STARTS) * np.arange(len(strays))

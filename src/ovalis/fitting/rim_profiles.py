@@ -1,6 +1,7 @@
 """How brightness steps along the radius of each object, at radii that all objects share."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -48,9 +49,7 @@ def step_profiles(
     """
     first, last = to_bins(least).clip(0).astype(np.intp), to_bins(most).clip(0).astype(np.intp)
     steps, sizes = np.zeros((2, len(shapes), last.max() + 2), np.float32)
-    radii = to_radii(np.arange(steps.shape[1]))
-    reach = np.maximum(_LEAST_REACH, _REACH_SHARE * radii)
-    ends = np.interp([radii - reach, radii + reach], _RINGS, np.arange(len(_RINGS)))
+    ends = _step_ends(steps.shape[1])
     frames = to_frames(shapes)
     frames[:, XX:] /= np.sqrt(shapes[:, 2:3] * shapes[:, 3:4])
     grey = np.ascontiguousarray(grey)
@@ -62,6 +61,14 @@ def step_profiles(
 
     over_rows(sample, len(frames), threads, _LEAST_ROWS_A_THREAD)
     return steps, sizes
+
+
+@cache
+def _step_ends(bins: int) -> Floats:
+    """(2, bins): where among the rings each step begins and ends."""
+    radii = to_radii(np.arange(bins))
+    reach = np.maximum(_LEAST_REACH, _REACH_SHARE * radii)
+    return np.asarray(np.interp([radii - reach, radii + reach], _RINGS, np.arange(len(_RINGS))))
 
 
 def strengths(steps: Array, sizes: Array) -> Array:
@@ -81,7 +88,6 @@ def _sample(
     steps: Matrix32,
     sizes: Matrix32,
 ) -> None:
-    """`ends` is (2, bins): where among the rings each step begins and ends."""
     work = works[0]
     for row in range(len(frames)):
         for ray in range(_RAYS):

@@ -119,10 +119,11 @@ def pair_iou(first: Floats, second: Floats) -> float:
     ux, uy, vx, vy = qa * cos / pa, qa * sin / pb, -qb * sin / pa, qb * cos / pb
     xx, xy, yy = ux * ux + vx * vx, ux * uy + vx * vy, uy * uy + vy * vy
     # ...then sum the common part of chords parallel to the second one's major axis.
-    major = math.sqrt((xx + yy) / 2 + math.sqrt((xx - yy) * (xx - yy) / 4 + xy * xy))
+    excess = math.sqrt((xx - yy) * (xx - yy) / 4 + xy * xy)
+    major = math.sqrt((xx + yy) / 2 + excess)
     minor = qa * qb / (pa * pb * major)
-    angle = math.atan2(2 * xy, xx - yy) / 2
-    cos, sin = math.cos(angle), math.sin(angle)
+    twice = min(max((xx - yy) / (2 * excess), -1.0), 1.0) if excess > 0 else 1.0  # cos 2·angle
+    cos, sin = math.sqrt((1 + twice) / 2), math.copysign(math.sqrt((1 - twice) / 2), xy)
     along, across = x * cos + y * sin, y * cos - x * sin
     low, high = max(-1.0, across - minor), min(1.0, across + minor)
     if high <= low:

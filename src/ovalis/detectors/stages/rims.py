@@ -144,7 +144,7 @@ def _moved_to_edges(picture: Picture, rims: Ellipses, radii: Floats, signs: Floa
 def _with_common_size(picture: Picture, rims: Ellipses, outermost: Ints) -> Ellipses:
     """The same rows, with stray outermost ones on the edge that most objects have."""
     movable = (~_clean(rims) & _whole(picture, rims))[outermost]
-    rows, edges = to_common_size(picture.grey, rims.params[outermost], movable)
+    rows, edges = to_common_size(picture.grey, rims.params[outermost], movable, picture.threads)
     if not len(rows):
         return rims
     strays = rims[outermost[rows]]

@@ -173,7 +173,7 @@ def read_tone(grey: Array, edges: Edges, gamma: float | None = None) -> Tone:
         clear = np.concatenate([clear, whole])
     trust = smoothness * _evenness(clear if len(clear) else cut)
     chances, gain, overshoot = _with_hints(expected, clear, jpeg), 1.0, 0.0
-    if len(clear) and smoothness:
+    if len(clear) and trust:
         chances, gain, overshoot, unexplained = _weigh_curves(clear, chances, jpeg)
         trust *= _falling(unexplained, _UNEXPLAINED)
     shown, usual = (_mean_quantile(_CURVES, own, _MIDDLE) for own in (chances, expected))

@@ -56,7 +56,7 @@ def suppress(params: Floats, score: Floats, max_iou: float) -> Ints:
 
     Returns for each row the row that suppressed it, or itself where it is kept.
     """
-    by_x, by_score = params[:, 0].argsort(kind="stable"), (-score).argsort(kind="stable")
+    by_x, by_score = params[:, 0].argsort(), (-score).argsort(kind="stable")
     leader = np.full(len(params), -1, np.intp)
     _suppress(as_matrix(params), by_x, by_score, max_iou, leader)
     return leader

@@ -23,16 +23,17 @@ def test_iou_agrees_with_counting_points(rng):
     assert iou(first, second) == pytest.approx(iou(second, first), abs=1e-3)
 
 
-def test_pairs_and_suppression_equal_brute_force(rng):
+@pytest.mark.parametrize("most", [0.2, 0.35, 0.7])
+def test_pairs_and_suppression_equal_brute_force(rng, most):
     params, score = random_ellipses(rng, 300, 300), rng.random(300)
     table = iou(np.repeat(params, 300, axis=0), np.tile(params, (300, 1))).reshape(300, 300)
     i, j, _ = overlapping_pairs(params, params)
     assert sorted(zip(i, j, strict=True)) == sorted(zip(*np.nonzero(table), strict=True))
     kept = []
     for row in np.argsort(-score):
-        if (table[kept, row] <= 0.35).all():
+        if (table[kept, row] <= most).all():
             kept.append(row)
-    assert set(suppress(params, score, 0.35)) == set(kept)
+    assert set(suppress(params, score, most)) == set(kept)
 
 
 def test_thin_parallel_ellipses_both_survive():

@@ -64,7 +64,8 @@ class Seen(NamedTuple):
     def corrected(self, tone: Tone) -> tuple[Floats, Correction]:
         """The outlines in linear light, and each one's correction."""
         quality = self.quality
-        return correct(self.params, quality.blur, quality.inside, quality.outside, tone)
+        blur, inside, outside = map(np.asarray, (quality.blur, quality.inside, quality.outside))
+        return correct(self.params, blur, inside, outside, tone)
 
     def in_linear_light(self, rows: Ellipses, tone: Tone) -> Ellipses:
         """`rows` with their `corrected` shapes and the fit's columns."""

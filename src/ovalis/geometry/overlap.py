@@ -54,7 +54,8 @@ def overlapping_pairs(first: Floats, second: Floats) -> tuple[Ints, Ints, Floats
 def suppress(params: Floats, score: Floats, max_iou: float) -> Ints:
     """Greedy suppression, best score first.
 
-    Returns for each row the row that suppressed it, or itself where it is kept.
+    Returns for each row the row that suppressed it, or itself where it is kept. No row suppresses
+    one whose centre is beyond twice its own longer semi-axis in x; those hardly overlap it.
     """
     by_x, by_score = params[:, 0].argsort(), (-score).argsort(kind="stable")
     leader = np.full(len(params), -1, np.intp)

@@ -69,7 +69,8 @@ class Loop(Kernel):
     @cached_property
     def _arrays(self) -> list[tuple[int, np.dtype[Any], int]]:
         """The place, the type and the dimensions of each array among the arguments."""
-        return [(k, *kind) for k, kind in enumerate(self.signature[0]) if kind not in _C_TYPES]
+        kinds = enumerate(self.signature[0])
+        return [(k, kind.dtype, kind.ndim) for k, kind in kinds if kind not in _C_TYPES]
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         if len(arguments) != len(self.signature[0]):

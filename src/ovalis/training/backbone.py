@@ -45,7 +45,13 @@ class Residual(nn.Module):
 class Pyramid(nn.Module):
     """A backbone with a top-down path. Returns features at `finest` stride and each coarser one."""
 
-    def __init__(self, widths: Sequence[int], depths: Sequence[int], finest: int) -> None:
+    def __init__(
+        self,
+        widths: Sequence[int],
+        depths: Sequence[int],
+        finest: int,
+        fine_width: int | None = None,
+    ) -> None:
         super().__init__()
         self.stages = nn.ModuleList(
             nn.Sequential(convolution(before, width, 2), *(Residual(width) for _ in range(depth)))
@@ -55,7 +61,9 @@ class Pyramid(nn.Module):
         self.narrow = nn.ModuleList(
             convolution(coarse, fine, size=1) for fine, coarse in itertools.pairwise(kept)
         )
-        self.blend = nn.ModuleList(convolution(width, width) for width in kept[:-1])
+        self.widths = [fine_width or kept[0], *kept[1:]]
+        """Of the features that it returns."""
+        self.blend = nn.ModuleList(map(convolution, kept[:-1], self.widths))
 
     def forward(self, features: Tensor) -> list[Tensor]:
         levels = []

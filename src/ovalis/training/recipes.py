@@ -37,6 +37,10 @@ ROUND_LAYOUT = Layout(
     band=1.19,
     slack=2.5,
 )
+STUDENT_LAYOUT = ROUND_LAYOUT.model_copy(
+    update={"widths": (16, 32, 48, 64, 96), "depths": (0, 0, 1, 2, 2), "fine_width": 16}
+)
+"""Of the shipped `round`, which learns from a network of `ROUND_LAYOUT`."""
 # Labels made from boxes stay true only under right-angle turns, so few crops get any other.
 PHOTO_AUGMENTATION = Augmentation(
     zoom=(0.6, 1.6), mild_share=0.3, turn_share=0.4, padded_share=0.15

@@ -101,6 +101,7 @@ POLISH_SCENES = (
     Scenes(render_cutouts, 0.06, 1_000),
     Scenes(render_tabletop, 0.3, 4_000),
 )
+STUDENT_SCENES = tuple(sort._replace(different=2 * sort.different) for sort in POLISH_SCENES)
 
 
 class Materials(NamedTuple):

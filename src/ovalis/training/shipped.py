@@ -38,6 +38,7 @@ from ovalis.training.round_data import (
     LEFT_OUT,
     PHOTO_SETS,
     POLISH_SCENES,
+    STUDENT_SCENES,
     first_source,
     harder_source,
     read_fonts,
@@ -59,6 +60,8 @@ RENDERED = "Scenes rendered by ovalis.synthetic, Apache-2.0"
 _ROUND_THRESHOLD = 0.35
 _POLISH = Schedule(steps=5_000, learning_rate=1.3e-3)
 _ROUND_FINDER = recipes.ROUND_CARD.model_copy(update={"stages": [], "least_score": 0.2})
+_ROUND_STUDENT = _ROUND_FINDER.model_copy(update={"settings": recipes.STUDENT_LAYOUT.model_dump()})
+_STUDY = Schedule(steps=17_000, learning_rate=3e-3)
 
 
 def knots_start(data: Path, out: Path, start: Path | None) -> ModelCard:
@@ -145,7 +148,7 @@ def circles_svm(
 def _round_model(
     name: str, schedule: Schedule, data: Path, out: Path, start: Path | None
 ) -> ModelCard:
-    """Train a finder, polish it, and train its judge. Finders are kept in folders inside `out`."""
+    """Train a finder, polish it, distil it and train its judge. Each finder is kept inside `out`."""
     final = name == "round"
     earlier, left_out = ("round-base", ()) if final else ("round-start", LEFT_OUT)
     if start is None:
@@ -161,15 +164,23 @@ def _round_model(
             source = harder_source(data, steps.seed, Detector(finder, 1), left_out, scenes)
             _round_finder(source, steps, data, folder, finder)
         finder = folder
+    student, study = out / "student", replace(_STUDY, seed=schedule.seed + 4)
+    if not (student / CARD_FILE).exists():
+        student.mkdir(exist_ok=True)
+        source = harder_source(data, study.seed, Detector(finder, 1), left_out, STUDENT_SCENES)
+        validation, learnt = _round_validation(data), start / "student" if final else None
+        train_dense(
+            _ROUND_STUDENT, source, study, validation, student, learnt, _print_progress, finder
+        )
 
     def write_weights(folder: Path) -> None:
-        train_round_judge(finder, data, folder, start if final else None, _print_progress)
+        train_round_judge(student, data, folder, start if final else None, _print_progress)
         for file in (NETWORK_FILE, WEIGHTS_FILE):
-            shutil.copyfile(finder / file, folder / file)
+            shutil.copyfile(student / file, folder / file)
 
     credits = [use.credit for own, use in PHOTO_SETS.items() if own not in left_out]
     origin = _origin(name, RENDERED, *credits, KNOTS, start=earlier)
-    card = _ROUND_FINDER.model_copy(
+    card = _ROUND_STUDENT.model_copy(
         update=origin | {"stages": recipes.JUDGED_STAGES, "threshold": _ROUND_THRESHOLD}
     )
     return finish(write_weights, card, _round_validation(data), out, card.threshold)

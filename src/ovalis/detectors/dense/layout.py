@@ -34,6 +34,8 @@ class Layout(Strict):
     """Channels at strides 2, 4, 8 and so on."""
     depths: tuple[Annotated[int, Field(ge=0, le=16)], ...]
     """Residual convolutions at each of those strides."""
+    fine_width: Width | None = None
+    """The channels that the finest head reads, if they are not as many as that stride has."""
     heads: Annotated[tuple[Head, ...], Field(min_length=1)]
     """Finest first."""
     band: Size

@@ -34,10 +34,14 @@ class DenseObjective(nn.Module):
         device = next(self.parameters()).device
         images = torch.from_numpy(np.stack([sample.pixels for sample in samples])).to(device)
         maps = self.network(standardise(images))
-        shape = (len(samples), -1, self.network.channels)
-        slots = torch.cat([m.permute(0, 2, 3, 1).reshape(shape) for m in maps], dim=1)
+        slots = self._as_slots([output.permute(0, 2, 3, 1) for output in maps])
         with torch.autocast(device.type, enabled=False):
-            return self._losses(slots.flatten(0, 1), samples)
+            return self._losses(slots, samples)
+
+    def _as_slots(self, maps: Sequence[Tensor]) -> Tensor:
+        """Channels-last maps as one (B x A, C) table."""
+        shape = (len(maps[0]), -1, self.network.channels)
+        return torch.cat([output.reshape(shape) for output in maps], dim=1).flatten(0, 1)
 
     def _losses(self, slots: Tensor, samples: Sequence[Sample]) -> dict[str, Tensor]:
         layout = self.network.layout

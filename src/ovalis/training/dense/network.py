@@ -15,11 +15,12 @@ class DenseNetwork(nn.Module):
     def __init__(self, layout: Layout, classes: int) -> None:
         super().__init__()
         self.layout, self.channels = layout, slot_channels(classes)
-        self.pyramid = Pyramid(layout.widths, layout.depths, layout.heads[0].stride)
+        finest = layout.heads[0].stride
+        self.pyramid = Pyramid(layout.widths, layout.depths, finest, layout.fine_width)
+        self.head_levels = [(head.stride // finest).bit_length() - 1 for head in layout.heads]
         self.heads = nn.ModuleList()
-        for head in layout.heads:
-            width = layout.widths[head.stride.bit_length() - 2]
-            output = nn.Conv2d(width, len(head.radii) * self.channels, 1)
+        for head, level in zip(layout.heads, self.head_levels, strict=True):
+            output = nn.Conv2d(self.pyramid.widths[level], len(head.radii) * self.channels, 1)
             assert output.bias is not None
             with torch.no_grad():
                 output.weight.mul_(0.1)
@@ -28,8 +29,4 @@ class DenseNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         levels = self.pyramid(images)
-        finest = self.layout.heads[0].stride
-        return [
-            output(levels[(head.stride // finest).bit_length() - 1])
-            for head, output in zip(self.layout.heads, self.heads, strict=True)
-        ]
+        return [head(levels[k]) for head, k in zip(self.heads, self.head_levels, strict=True)]

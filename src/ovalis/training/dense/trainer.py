@@ -8,8 +8,10 @@ import torch
 from ovalis.detectors.card import CARD_FILE, NETWORK_FILE, ModelCard, read_card
 from ovalis.detectors.dense.layout import CLASSES, Layout
 from ovalis.io.files import validate
+from ovalis.training.dense.distil import StudentObjective
 from ovalis.training.dense.loss import DenseObjective
 from ovalis.training.dense.network import DenseNetwork
+from ovalis.training.dense.prune import copy_pruned
 from ovalis.training.export import export_image_network, load_weights, restore, save_weights
 from ovalis.training.loop import fit
 from ovalis.training.runs import CHECKPOINT_FILE, Validation, example_crops, finish
@@ -28,15 +30,21 @@ def train_dense(
     out: Path,
     start: Path | None = None,
     on_step: Callable[[Progress], None] = lambda progress: None,
+    teacher: Path | None = None,
 ) -> ModelCard:
-    """Train the network that `card` describes, from nothing or from the model in `start`."""
+    """Train the network that `card` describes, from nothing or from the model in `start`.
+
+    It also learns from the answers of a `teacher`, and with no `start` it begins as a part of that.
+    """
     torch.manual_seed(schedule.seed)
     network = DenseNetwork(Layout.model_validate(card.settings), len(card.classes))
-    objective = DenseObjective(network)
+    objective = StudentObjective(network, teacher) if teacher else DenseObjective(network)
     if start:
         _inherit(network, card.classes, start)
         if card.classes != read_card(start).classes:
             objective.class_weight = _NEW_CLASS_WEIGHT
+    elif teacher:
+        copy_pruned(load_network(teacher), network, source)
     trained = fit(objective, source, schedule, out / CHECKPOINT_FILE, on_step).network
 
     def write_weights(folder: Path) -> None:

@@ -64,6 +64,13 @@ def test_a_flaw_fails_its_hole(spec, find_round, flawed, kind):
     assert abs(complex(verdict.holes.cx[row], verdict.holes.cy[row]) - place) < 1
 
 
+def test_a_wide_shallow_chip_does_not_pass_for_a_larger_hole(spec, find_round):
+    def chipped(z):
+        return np.maximum(threaded(z), (abs(z + RADIUS - 15) < 18) & (abs(z) > RADIUS - 1))
+
+    assert "chip" in kinds(inspect(photograph(chipped, 2.2), spec, find_round))
+
+
 def test_a_hole_that_could_hide_a_chip_is_not_gauged_but_a_plug_in_it_fails(find_round):
     def beside_a_slot(z):
         return np.maximum(threaded(z), (abs(z.imag) < 4.5) & (abs(z.real + 27) < 8))

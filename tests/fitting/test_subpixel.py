@@ -90,3 +90,12 @@ def test_a_fit_does_not_depend_on_the_one_before_it(rng):
     image, start = plate(truth, size=(300, 300), noise=4), rough(truth, rng)
     forward, backward = ovalis.refine(image, start), ovalis.refine(image, start[::-1])[::-1]
     assert forward.residual.tolist() == backward.residual.tolist()
+
+
+@pytest.mark.parametrize(("ground", "fill"), [(255, 0), (0, 255), (200, 50)])
+def test_an_outline_in_a_flat_area_is_not_fitted_for_grazing_an_edge(rng, ground, fill):
+    drawing = np.full((720, 720), ground, np.uint8)
+    cv2.ellipse(drawing, ((360, 360), (408, 122), 70), fill, -1, cv2.LINE_AA)
+    starts = rng.normal((360, 360, 280, 82, np.radians(70)), (25, 25, 30, 8, 0.05), (300, 5))
+    fits = ovalis.refine(cv2.GaussianBlur(drawing, (0, 0), 0.7), starts)
+    assert not (fits.fitted & (abs(fits.a - 204) > 3)).any()

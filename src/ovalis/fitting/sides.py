@@ -23,6 +23,7 @@ from ovalis.fitting.workspace import (
 from ovalis.jit import kernel
 
 _MODEL_ERROR = 0.004  # no real blur is closer than this to a Gaussian, as a share of the contrast
+_ROUNDING = 2e-7  # of a float32 value
 _MEDIAN_OF_SQUARE = 0.455  # of a standard normal
 FEWEST_PIXELS = 3  # in a sector that counts
 _LEAST_SIDE_AREA = 0.3  # px² on one side of a sector, to measure its brightness there
@@ -52,12 +53,18 @@ def start_brightness(work: Workspace, lanes: int) -> None:
 @kernel
 def pixel_variance(work: Workspace, lanes: int) -> float:
     """About the model, in the median sector."""
+    brightest = 0.0
     for sector in range(lanes):
+        brightest = max(
+            brightest, abs(work.state[INSIDE, sector]), abs(work.state[OUTSIDE, sector])
+        )
         pixels = work.pixels[sector]
         variance = work.sums[RESIDUAL, RESIDUAL, sector] / (pixels - 1)
         work.scratch[sector] = variance if pixels >= FEWEST_PIXELS else math.nan
     least = _MODEL_ERROR * (work.planes[OUTSIDE_PLANE] - work.planes[INSIDE_PLANE])
-    return float(median(work.scratch, lanes) + least * least + 1e-30)
+    # In a saturated or drawn area, rounding would otherwise pass for a clear edge.
+    rounding = _ROUNDING * brightest
+    return float(median(work.scratch, lanes) + least * least + rounding * rounding + 1e-30)
 
 
 @kernel

@@ -54,10 +54,13 @@ def test_a_soft_edge_settles_in_one_place_from_any_start(rng):
     assert settled.diameter.mean() == pytest.approx(2 * np.sqrt(50 * 40), abs=1)
 
 
-def test_an_outline_far_beside_its_sharp_edge_still_finds_it():
+@pytest.mark.parametrize(
+    "rough", [(72.1, 143.6, 68.3, 25.3, 0.81), (57, 137.5, 52, 19.5, 0.76)], ids=["beside", "short"]
+)
+def test_an_outline_far_from_its_sharp_edge_still_finds_it(rough):
     shapes = [(70 + 36 * k, 150 - 36 * k, 70, 21, np.pi / 4) for k in range(3)]
     picture = Picture(discs(shapes, size=(230, 230)))
-    guess = fit_edges(picture, Ellipses([(72.1, 143.6, 68.3, 25.3, 0.81)], 0.9))
+    guess = fit_edges(picture, Ellipses([rough], 0.9))
     assert not guess.fitted[0]
     found = steady_rims(picture, guess, threshold=0.5, add_rims=True)
     assert found.params == pytest.approx(np.array(shapes[:1]), abs=0.3)

@@ -1,6 +1,7 @@
 """A second try at the edge for accepted outlines whose first fit failed.
 
 A network's outline can lie a tenth beside a sharp edge, where a burr or a neighbour draws the fit away.
+Of a long, thin thing it often misses one end.
 """
 
 import numpy as np
@@ -11,8 +12,11 @@ from ovalis.geometry import Ellipses
 from ovalis.geometry.overlap import iou
 
 # All empirical.
-_FACTORS = np.array([0.87, 1.12, 0.93, 0.93])  # of the outline's size, for the new starts ...
-_SIDEWAYS = np.array([0, 0, 0.22, -0.22])  # ... and their moves along its minor semi-axis
+# Each new start: the factors on a and b, and the moves along them as shares of a and b.
+_STARTS = [(0.87, 0.87, 0, 0), (1.12, 1.12, 0, 0), (0.93, 0.93, 0, 0.22), (0.93, 0.93, 0, -0.22)]
+_THIN_STARTS = [(1.3, 1.05, 0.3, 0), (1.3, 1.05, -0.3, 0), (1.2, 1, 0, 0), (0.95, 0.75, 0, 0)]
+_ALL_STARTS = np.array(_STARTS + _THIN_STARTS)
+_THIN = 0.5  # b over a
 _MOST_FAILED = 6  # beyond the number of sharp fits; with more, the objects have no sharp edges
 _LEAST_COVERAGE = 0.85
 _MOST_RESIDUAL_PX = 0.15  # of a sharp fit, plus ...
@@ -25,16 +29,19 @@ def retry_fits(picture: Picture, found: Ellipses) -> Ellipses:
     rows = np.flatnonzero(~found.fitted)
     if not 0 < len(rows) <= _MOST_FAILED + _sharp(found).sum():
         return found
-    failed = found[rows.repeat(len(_FACTORS))]
+    counts = np.where(found.b[rows] < _THIN * found.a[rows], len(_ALL_STARTS), len(_STARTS))
+    tried = np.arange(len(_ALL_STARTS)) < counts[:, None]
+    rows, changes = rows.repeat(counts), _ALL_STARTS[np.nonzero(tried)[1]]
+    failed = found[rows]
     starts = failed.params.copy()
-    minor_axes = failed.b * np.array([-np.sin(failed.theta), np.cos(failed.theta)])
-    starts[:, :2] += (minor_axes * np.tile(_SIDEWAYS, len(rows))).T
-    starts[:, 2:4] *= np.tile(_FACTORS, len(rows))[:, None]
+    moves = (failed.a * changes[:, 2] + 1j * failed.b * changes[:, 3]) * np.exp(1j * failed.theta)
+    starts[:, :2] += np.column_stack([moves.real, moves.imag])
+    starts[:, 2:4] *= changes[:, :2]
     fits = picture.fit(failed.with_params(starts))
-    sound = _sharp(fits) & (iou(fits.params, failed.params) > _LEAST_IOU)
-    residuals = np.where(sound, fits.residual, np.inf).reshape(len(rows), -1)
-    best = residuals.argmin(axis=1) + len(_FACTORS) * np.arange(len(rows))
-    return replaced(found, rows[sound[best]], fits[best[sound[best]]])
+    sound = np.flatnonzero(_sharp(fits) & (iou(fits.params, failed.params) > _LEAST_IOU))
+    sound = sound[np.argsort(fits.residual[sound], kind="stable")]
+    best = sound[np.unique(rows[sound], return_index=True)[1]]
+    return replaced(found, rows[best], fits[best])
 
 
 def _sharp(found: Ellipses) -> Bools:

@@ -7,6 +7,7 @@ from ovalis import Ellipses
 from ovalis.detectors.picture import Picture
 from ovalis.detectors.stages.edge_fit import fit_edges
 from ovalis.detectors.stages.rims import steady_rims
+from ovalis.detectors.stages.straddlers import without_straddlers
 from ovalis.fitting.settle import settle_outlines
 from tests.pictures import discs, grid, plate
 
@@ -64,3 +65,19 @@ def test_an_outline_far_from_its_sharp_edge_still_finds_it(rough):
     assert not guess.fitted[0]
     found = steady_rims(picture, guess, threshold=0.5, add_rims=True)
     assert found.params == pytest.approx(np.array(shapes[:1]), abs=0.3)
+
+
+def test_a_guess_across_two_exact_neighbours_goes_and_one_under_a_single_neighbour_stays():
+    exact = [(100, 100, 70, 21, 0), (100, 150, 70, 21, 0)]
+    guesses = [(100, 125, 68, 27, 0), (100, 78, 68, 27, 0)]
+    found = Ellipses(exact + guesses, columns={"fitted": [True, True, False, False]})
+    assert without_straddlers(found, found.fitted).cy.tolist() == [100, 150, 78]
+
+
+def test_a_ragged_bore_stays_beside_a_clean_rim():
+    y, x = np.mgrid[:160, :160] - 80
+    radius = np.hypot(x, y)
+    bore = radius < 28 + 1.3 * np.sin(7 * np.arctan2(y, x))
+    image = np.where(bore, 40, plate([(80, 80, 39)], size=(160, 160), ground=120, fill=220))
+    found = rims_from(image.astype(np.uint8), [(80, 80, 28), (80, 80, 39)])
+    assert sorted(found.diameter) == pytest.approx([56, 78], abs=1.5)

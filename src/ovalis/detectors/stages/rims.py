@@ -17,6 +17,7 @@ from ovalis.detectors.picture import Picture
 from ovalis.detectors.pipeline import Stage
 from ovalis.detectors.stages.edge_fit import SAME_EDGE_IOU
 from ovalis.detectors.stages.retry import replaced, retry_fits
+from ovalis.detectors.stages.straddlers import without_straddlers
 from ovalis.fitting.common_size import to_common_size
 from ovalis.fitting.rim_edges import ONE_RIM, RimEdges, find_rim_edges
 from ovalis.fitting.rim_profiles import to_bins, to_radii
@@ -36,6 +37,7 @@ _RAGGED_PX = 0.5  # of residual
 _LEAST_SEMI_AXIS = 1.4  # px, of a new rim
 _NEW_RIM_PX = 0.12  # the most residual that a new rim may have, plus ...
 _NEW_RIM_SHARE = 0.012  # ... this share of its diameter
+_UNRESOLVED_PX = 2.0  # of diameter; no two edges that close can be told apart
 _GUESS_RATIO = (
     1.45  # an outline with no edge, this close inside a fitted one, is a guess at that one
 )
@@ -63,6 +65,7 @@ def steady_rims(picture: Picture, found: Ellipses, threshold: float, add_rims: b
     if not len(sure) or min(picture.pixels.shape[:2]) < 2:  # nothing lies between pixels there
         return found
     sure = retry_fits(picture, sure)
+    sure = without_straddlers(sure, _flawless(sure))
     outer = outermost_rim(sure.params) if add_rims else np.arange(len(sure))
     outermost, owner = np.unique(outer, return_inverse=True)
     outer_radii = sure.diameter[outermost] / 2
@@ -78,7 +81,8 @@ def steady_rims(picture: Picture, found: Ellipses, threshold: float, add_rims: b
         new &= (edges.radii < outer_radii[edges.objects]) & anchors.fitted[edges.objects]
         rings = _other_side_of_rings(picture, sure, edges.profiles[owner])
         added = _new_rims(picture, anchors[edges.objects[new]], edges.radii[new], edges.signs[new])
-        sure = _without_repeats(Ellipses.concatenate([sure, added]))
+        on_edge = np.append(taken >= 0, np.ones(len(added), bool))
+        sure = _without_repeats(Ellipses.concatenate([sure, added]), on_edge)
         if len(rings):
             sure = Ellipses.concatenate([sure, _apart_from(rings, sure, _RING_SAME_IOU)])
     return Ellipses.concatenate([sure, _apart_from(doubtful, sure, SAME_EDGE_IOU)])
@@ -196,15 +200,19 @@ def _other_side_of_rings(picture: Picture, rims: Ellipses, profiles: Array) -> E
     return added[_flawless(added)]
 
 
-def _without_repeats(rims: Ellipses) -> Ellipses:
-    """Of two rims that are one, keep the fitted or else the better one, at the better score."""
+def _without_repeats(rims: Ellipses, on_edge: Bools) -> Ellipses:
+    """Of two rims that are one, keep the fitted or else the better one, at the better score.
+
+    A rim is `on_edge` if its object's profile has an edge there, however ragged.
+    """
     first, second, overlap = overlapping_pairs(rims.params, rims.params)
     same = (overlap > SAME_EDGE_IOU) & (first < second)
     inner, around = concentric_pairs(rims.params)
     guess = rims.fitted[inner] != rims.fitted[around]
     # An object's outer edge is often too soft to fit, and is no guess at a rim inside it.
-    reach = np.where(rims.fitted[around], _GUESS_RATIO, ONE_RIM)
-    guess &= rims.diameter[around] < reach * rims.diameter[inner]
+    reach = np.where(rims.fitted[around] & ~on_edge[inner], _GUESS_RATIO, ONE_RIM)
+    gap = rims.diameter[around] - rims.diameter[inner]
+    guess &= gap < np.maximum((reach - 1) * rims.diameter[inner], _UNRESOLVED_PX)
     first, second = np.append(first[same], inner[guess]), np.append(second[same], around[guess])
     merit = rims.fitted + rims.score
     kept, dropped = np.where(merit[first] >= merit[second], (first, second), (second, first))

@@ -48,6 +48,9 @@ PHOTO_AUGMENTATION = Augmentation(
 TEACHING_AUGMENTATION = replace(PHOTO_AUGMENTATION, zoom=(0.65, 1.5), colour=0.8, object_share=0.6)
 # A rendered scene is already varied, and resampling would blur every one of them.
 SCENE_AUGMENTATION = Augmentation(exact_share=0.8, colour=0.6, object_share=0.3, padded_share=0.2)
+SLANTED_AUGMENTATION = replace(
+    SCENE_AUGMENTATION, exact_share=0, zoom=(2, 2.8), stretch=(0.34, 0.55), turn_share=1
+)
 
 FINDER_STAGES = [StageEntry(name="edge_fit"), StageEntry(name="rims")]
 JUDGED_STAGES = [StageEntry(name="edge_fit"), StageEntry(name="judge"), StageEntry(name="rims")]

@@ -21,8 +21,8 @@ from ovalis.synthetic.cutouts import render_cutouts
 from ovalis.synthetic.scenes import render_hard_scene, render_scene
 from ovalis.synthetic.tabletops import render_tabletop
 from ovalis.synthetic.workpieces import render_workpiece
-from ovalis.training.augment import crops, pyramid_crops
-from ovalis.training.recipes import PHOTO_AUGMENTATION, SCENE_AUGMENTATION
+from ovalis.training.augment import Augmentation, crops, pyramid_crops
+from ovalis.training.recipes import PHOTO_AUGMENTATION, SCENE_AUGMENTATION, SLANTED_AUGMENTATION
 from ovalis.training.samples import DECOY, IGNORED, Sample, Source, mixture
 
 
@@ -86,6 +86,7 @@ class Scenes(NamedTuple):
     render: Renderer
     share: float
     different: int
+    augmentation: Augmentation = SCENE_AUGMENTATION
 
 
 BASE_SCENES = (Scenes(render_scene, 0.67, 11_000), Scenes(render_hard_scene, 0.33, 6_000))
@@ -102,6 +103,8 @@ POLISH_SCENES = (
     Scenes(render_tabletop, 0.3, 4_000),
 )
 STUDENT_SCENES = tuple(sort._replace(different=2 * sort.different) for sort in POLISH_SCENES)
+# A small network is the first to lose long, thin outlines.
+FINAL_STUDENT_SCENES = (*STUDENT_SCENES, Scenes(render_scene, 0.07, 2_500, SLANTED_AUGMENTATION))
 
 
 class Materials(NamedTuple):
@@ -113,7 +116,7 @@ class Materials(NamedTuple):
 
 def first_source(data: Path, seed: int) -> Source:
     """Crops of ordinary scenes, and of the photographs but those in `LEFT_OUT`."""
-    scenes = _scene_crops(render_scene, 30_000, read_materials(data, LEFT_OUT), seed)
+    scenes = _scene_crops(Scenes(render_scene, 1, 30_000), read_materials(data, LEFT_OUT), seed)
     names = [name for name in PHOTO_SETS if name not in LEFT_OUT]
     photographs = [(PHOTO_SETS[n].share, _photo_crops(read_photographs(data, n))) for n in names]
     return mixture([(_SCENE_SHARE, scenes), *photographs])
@@ -124,10 +127,7 @@ def harder_source(
 ) -> Source:
     """Crops of these scenes, and of photographs, often where `earlier` is wrong."""
     materials = read_materials(data, left_out)
-    sources = [
-        (_SCENE_SHARE * sort.share, _scene_crops(sort.render, sort.different, materials, seed))
-        for sort in scenes
-    ]
+    sources = [(_SCENE_SHARE * sort.share, _scene_crops(sort, materials, seed)) for sort in scenes]
     for name, use in PHOTO_SETS.items():
         if name not in left_out:
             images = [_with_decoys(image, earlier) for image in read_photographs(data, name)]
@@ -179,7 +179,7 @@ def sample_truth(sample: Sample) -> Ellipses:
     return Ellipses(sample.params, columns={"ignore": sample.classes == IGNORED})
 
 
-def _scene_crops(render: Renderer, count: int, materials: Materials, seed: int) -> Source:
+def _scene_crops(sort: Scenes, materials: Materials, seed: int) -> Source:
     """Crops of numbered scenes. A scene depends only on its number, so a resumed run repeats.
 
     Each is kept once it is rendered, at 150 kB, because rendering costs two training crops.
@@ -187,10 +187,10 @@ def _scene_crops(render: Renderer, count: int, materials: Materials, seed: int) 
 
     @cache
     def scene(number: int) -> Sample:
-        rng = np.random.default_rng([seed, number, count])
-        return scene_sample(*render(rng, _SCENE_SIDE, *materials))
+        rng = np.random.default_rng([seed, number, sort.different])
+        return scene_sample(*sort.render(rng, _SCENE_SIDE, *materials))
 
-    return lambda rng: crops([scene(int(rng.integers(count)))], SCENE_AUGMENTATION)(rng)
+    return lambda rng: crops([scene(int(rng.integers(sort.different)))], sort.augmentation)(rng)
 
 
 def _with_decoys(image: Sample, earlier: Detector) -> Sample:

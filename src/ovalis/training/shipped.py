@@ -35,6 +35,7 @@ from ovalis.training.rcnn.trainer import train_rcnn
 from ovalis.training.round_data import (
     BASE_SCENES,
     FINAL_SCENES,
+    FINAL_STUDENT_SCENES,
     LEFT_OUT,
     PHOTO_SETS,
     POLISH_SCENES,
@@ -61,7 +62,8 @@ _ROUND_THRESHOLD = 0.35
 _POLISH = Schedule(steps=5_000, learning_rate=1.3e-3)
 _ROUND_FINDER = recipes.ROUND_CARD.model_copy(update={"stages": [], "least_score": 0.2})
 _ROUND_STUDENT = _ROUND_FINDER.model_copy(update={"settings": recipes.STUDENT_LAYOUT.model_dump()})
-_STUDY = Schedule(steps=17_000, learning_rate=3e-3)
+_BASE_STUDY = Schedule(steps=17_000, learning_rate=3e-3, seed=5)
+_FINAL_STUDY = Schedule(steps=24_000, learning_rate=2.5e-3, seed=6)
 
 
 def knots_start(data: Path, out: Path, start: Path | None) -> ModelCard:
@@ -148,7 +150,10 @@ def circles_svm(
 def _round_model(
     name: str, schedule: Schedule, data: Path, out: Path, start: Path | None
 ) -> ModelCard:
-    """Train a finder, polish it, distil it and train its judge. Each finder is kept inside `out`."""
+    """Train a finder and polish it. From that, train a judge and the student that takes its place.
+
+    Each finder is kept in a folder inside `out`.
+    """
     final = name == "round"
     earlier, left_out = ("round-base", ()) if final else ("round-start", LEFT_OUT)
     if start is None:
@@ -164,17 +169,13 @@ def _round_model(
             source = harder_source(data, steps.seed, Detector(finder, 1), left_out, scenes)
             _round_finder(source, steps, data, folder, finder)
         finder = folder
-    student, study = out / "student", replace(_STUDY, seed=schedule.seed + 4)
+    student = out / "student"
     if not (student / CARD_FILE).exists():
-        student.mkdir(exist_ok=True)
-        source = harder_source(data, study.seed, Detector(finder, 1), left_out, STUDENT_SCENES)
-        validation, learnt = _round_validation(data), start / "student" if final else None
-        train_dense(
-            _ROUND_STUDENT, source, study, validation, student, learnt, _print_progress, finder
-        )
+        _round_student(finder, data, student, start / "student" if final else None)
 
     def write_weights(folder: Path) -> None:
-        train_round_judge(student, data, folder, start if final else None, _print_progress)
+        base = (start, start / "polished") if final else None
+        train_round_judge(finder, data, folder, base, _print_progress)
         for file in (NETWORK_FILE, WEIGHTS_FILE):
             shutil.copyfile(student / file, folder / file)
 
@@ -184,6 +185,17 @@ def _round_model(
         update=origin | {"stages": recipes.JUDGED_STAGES, "threshold": _ROUND_THRESHOLD}
     )
     return finish(write_weights, card, _round_validation(data), out, card.threshold)
+
+
+def _round_student(teacher: Path, data: Path, out: Path, base: Path | None) -> ModelCard:
+    """The student of `round-base`, or one that goes on from that and learns from everything."""
+    out.mkdir(exist_ok=True)
+    study, scenes = (_FINAL_STUDY, FINAL_STUDENT_SCENES) if base else (_BASE_STUDY, STUDENT_SCENES)
+    source = harder_source(data, study.seed, Detector(teacher, 1), () if base else LEFT_OUT, scenes)
+    validation = _round_validation(data)
+    return train_dense(
+        _ROUND_STUDENT, source, study, validation, out, base, _print_progress, teacher
+    )
 
 
 def _round_finder(

@@ -54,13 +54,14 @@ def train_round_judge(
     finder: Path,
     data: Path,
     out: Path,
-    base: Path | None,
+    base: tuple[Path, Path] | None,
     on_step: Callable[[Progress], None] = lambda progress: None,
 ) -> None:
     """Write the patch network, the judge and the likeness weights into `out`.
 
-    Without `base`, the sets in `LEFT_OUT` are not used. With it they are, and the weights also
-    learn from how that model does on them: the only evidence of how kinds fare that are new.
+    `base` is the folders of an earlier judge and of its finder. Without it, the sets in `LEFT_OUT`
+    are not used. With it they are, and the weights also learn from how that model does on them:
+    the only evidence of how kinds fare that are new.
     """
     left_out, detector = () if base else LEFT_OUT, before_judge(finder)
     sorts = [*_SORTS, render_odd_holes] if base else _SORTS
@@ -70,12 +71,12 @@ def train_round_judge(
         p._replace(cases=[c for k, c in enumerate(p.cases) if k % _WEIGHED_EVERY]) for p in pools
     ]
     schedule = _FURTHER_SCHEDULE if base else _PATCH_SCHEDULE
-    train_patch_network(learnt, schedule, out, base, on_step)
+    train_patch_network(learnt, schedule, out, base[0] if base else None, on_step)
     reader = PatchReader(out, 1)
     read = [(pool._replace(cases=pool.cases[::_WEIGHED_EVERY]), reader) for pool in pools]
     if base:
-        reader = PatchReader(base, 1)
-        read += [(pool, reader) for pool in photograph_pools(before_judge(base), data, LEFT_OUT)]
+        reader, detector = PatchReader(base[0], 1), before_judge(base[1])
+        read += [(pool, reader) for pool in photograph_pools(detector, data, LEFT_OUT)]
     fit_weights(read, out)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ovalis.arrays import Array, Bools, Floats, Ints, Pixels
 from ovalis.geometry import gaussian
-from ovalis.geometry.overlap import iou, overlapping_pairs, suppress
+from ovalis.geometry.overlap import common_area, iou, overlapping_pairs, suppress
 from ovalis.geometry.rims import concentric
 
 VOTING_SHARE = 0.7
@@ -89,7 +89,7 @@ def _outranked(found: Candidates, rims: bool) -> Bools:
         clash = (overlap > _DUPLICATE_IOU) & ~concentric(found.params[i], found.params[j])
     else:
         area = found.radius**2
-        common = overlap * (area[i] + area[j]) / (1 + overlap)
+        common = common_area(overlap, area[i], area[j])
         clash = common > _NESTED_SHARE * np.minimum(area[i], area[j])
     beaten = np.zeros(len(found.score), bool)
     beaten[i[clash & (found.score[i] < found.score[j])]] = True

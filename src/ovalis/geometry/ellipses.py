@@ -114,12 +114,6 @@ class Ellipses:
 
     def __getitem__(self, rows: int | slice | Sequence[int] | Array) -> Ellipses:
         index: Any = [rows] if isinstance(rows, int | np.integer) else rows
-        if (
-            isinstance(index, np.ndarray)
-            and index.dtype == bool
-            and index.shape == self.score.shape
-        ):
-            index = index.nonzero()[0]  # once, and not for each column
         columns = {name: values[index] for name, values in self.columns.items()}
         return self._copy_with(self.params[index], self.score[index], self.label[index], columns)
 

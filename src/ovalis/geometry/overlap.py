@@ -26,6 +26,11 @@ def iou(first: Floats, second: Floats) -> Floats:
     return overlap
 
 
+def common_area(overlap: Floats, first_area: Floats, second_area: Floats) -> Floats:
+    """The area that two shapes share, from their IoU and their own areas."""
+    return overlap * (first_area + second_area) / (1 + overlap)
+
+
 def pixel_grid_iou(first: Floats, second: Floats) -> float:
     """IoU of two (5,) ellipses by counting pixels in the box round both (Pan et al. 2021, 5.1)."""
     both = np.stack([first, second])

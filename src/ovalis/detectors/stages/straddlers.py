@@ -4,7 +4,7 @@ import numpy as np
 
 from ovalis.arrays import Bools
 from ovalis.geometry import Ellipses
-from ovalis.geometry.overlap import overlapping_pairs
+from ovalis.geometry.overlap import common_area, overlapping_pairs
 
 # All empirical.
 _LEAST_SHARE = 0.15  # of the outline's area, in a neighbour that counts
@@ -18,7 +18,7 @@ def without_straddlers(found: Ellipses, exact: Bools) -> Ellipses:
     if not len(guesses) or np.count_nonzero(exact) < 2:
         return found
     row, other, overlap = overlapping_pairs(found.params[guesses], found.params[exact])
-    ratio = (found.diameter[exact][other] / found.diameter[guesses[row]]) ** 2
-    share = overlap * (1 + ratio) / (1 + overlap)
+    own, others = found.diameter[guesses[row]] ** 2, found.diameter[exact][other] ** 2
+    share, ratio = common_area(overlap, own, others) / own, others / own
     counts = (share > _LEAST_SHARE) & (share < _STRADDLING_SHARE) & (ratio > _LEAST_AREA_RATIO)
     return found[np.bincount(guesses[row], share * counts, len(found)) <= _STRADDLING_SHARE]

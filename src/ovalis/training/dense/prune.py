@@ -17,7 +17,7 @@ def copy_pruned(teacher: DenseNetwork, student: DenseNetwork, source: Source) ->
     """Fill a student with the same heads, and with no more channels or layers at any stride."""
     large, small = teacher.pyramid, student.pyramid
     worth = _channel_worth(teacher, [*large.stages, *large.blend], source)
-    widths = [*student.layout.widths, *(_first_convolution(b).out_channels for b in small.blend)]
+    widths = [*student.layout.widths, *small.widths[: len(small.blend)]]
     kept = [own.topk(width).indices for own, width in zip(worth, widths, strict=True)]
     trunk, blended = kept[: len(large.stages)], kept[len(large.stages) :]
 
@@ -31,7 +31,7 @@ def copy_pruned(teacher: DenseNetwork, student: DenseNetwork, source: Source) ->
         _copy(small.blend[k], large.blend[k], blended[k], levels[k])
         _copy(small.narrow[k], large.narrow[k], levels[k], blended[k + 1])
     for new, old, level in zip(student.heads, teacher.heads, student.head_levels, strict=True):
-        _copy(new, old, torch.arange(_first_convolution(new).out_channels), blended[level])
+        _copy(new, old, slice(None), blended[level])
 
 
 def _channel_worth(
@@ -56,11 +56,7 @@ def _channel_worth(
     return worth
 
 
-def _first_convolution(layer: nn.Module) -> nn.Conv2d:
-    return next(part for part in layer.modules() if isinstance(part, nn.Conv2d))
-
-
-def _copy(new: nn.Module, old: nn.Module, outputs: Tensor, inputs: Tensor) -> None:
+def _copy(new: nn.Module, old: nn.Module, outputs: Tensor | slice, inputs: Tensor) -> None:
     """Of one convolution with its bias or its normalisation, copy these channels."""
     weights = old.state_dict()
     for name, values in weights.items():

@@ -32,7 +32,7 @@ CASES = [
     Case("round",       "holes",          ONE_RIM,             {"f1": 0.99, "f1_per_image": 0.96}),
     Case("round",       "logs/val",       Rules(rims="outer"), {"f1": 0.95}),
     Case("round",       "washers/val",    ONE_RIM,             {"f1": 0.86}),
-    Case("round",       "targets",        Rules(iou=0.8),      {"f1": 0.978}),
+    Case("round",       "targets",        Rules(iou=0.8),      {"f1": 0.98}),
     Case("round",       "gauges/clean",   PLAIN, {"f1": 0.998}, {"centre_rms": 0.013, "radius_rms": 0.009}),
     Case("round",       "gauges/tiny",    PLAIN, {"f1": 0.998}, {"centre_rms": 0.021, "radius_rms": 0.018}),
     Case("round",       "gauges/damaged", PLAIN, {"f1": 0.995}, {"centre_rms": 0.046, "radius_rms": 0.025}),
